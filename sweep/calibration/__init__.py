@@ -1,0 +1,1 @@
+"""Read measurements, fit constants to them, and validate."""

@@ -1,0 +1,1 @@
+"""Models, chips, precisions, engines and scores."""

@@ -1,0 +1,1 @@
+"""Compile the kernel and run its blocks here, on devices or on dask."""

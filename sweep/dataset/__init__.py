@@ -1,0 +1,1 @@
+"""The table of results, their labels, and NetCDF."""

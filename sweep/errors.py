@@ -1,0 +1,50 @@
+"""The one error and the one warning that users meet, and help with their wording."""
+
+import difflib
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+
+class SweepError(ValueError):
+    """Bad input. The message names the place, the cause and the mend."""
+
+
+class SweepWarning(UserWarning):
+    """A doubt about an answer that was given all the same."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SweepWarning, stacklevel=3)
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Put `place` in front of any `SweepError` raised inside."""
+    try:
+        yield
+    except SweepError as error:
+        raise SweepError(f"{place}: {error}") from None
+
+
+def quoted(value: object, limit: int = 80) -> str:
+    """Show a user's value in a message, escaped and cut short."""
+    text = repr(value)
+    return text if len(text) <= limit else f"{text[:limit]}..."
+
+
+def closest(name: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    by_folded = {option.casefold(): option for option in known}
+    matches = difflib.get_close_matches(name.casefold()[:200], by_folded, n=3, cutoff=cutoff)
+    return [by_folded[match] for match in matches]
+
+
+def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> SweepError:
+    """The error for a name that is not among `known`: "did you mean", else the choices."""
+    options = list(known)
+    parts = [f"unknown {kind} {quoted(name)}."]
+    if near := closest(name, options):
+        parts.append(f"Did you mean {' or '.join(map(repr, near))}?")
+    elif options and (len(options) <= 12 or not hint):
+        parts.append(f"Choose from {', '.join(options)}.")
+    return SweepError(" ".join([*parts, hint]).strip())

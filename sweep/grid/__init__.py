@@ -1,0 +1,1 @@
+"""The table of settings, and grids, axes, goals and units as users write them."""

@@ -1,0 +1,1 @@
+"""Fronts, grid and gradient search, composed tasks and fleets."""

@@ -1,0 +1,1 @@
+"""Pure JAX: records of arrays in, a record of arrays out."""

@@ -1,0 +1,1 @@
+"""Tables, plots, the report, explanations and launch commands."""
