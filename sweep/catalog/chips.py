@@ -1,0 +1,208 @@
+"""The catalogue of chips, and chips that users define or change."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from functools import cache
+from importlib.resources import files
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from sweep.errors import SweepError, at, quoted, unknown
+from sweep.physics.records import Chip
+
+# The upper limit leaves room for products of these figures in float32.
+Positive = Annotated[float, Field(gt=0, le=1e24, strict=True, allow_inf_nan=False)]
+ZeroOrMore = Annotated[float, Field(ge=0, le=1e24, strict=True, allow_inf_nan=False)]
+LowerCase = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+
+class Hardware(BaseModel):
+    """One chip, in bytes, seconds, watts and dollars a chip-hour. Rates are dense and one-way."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    id: str
+    vendor: LowerCase = ""
+    family: LowerCase = ""
+    like: str = ""
+    year: int = Field(0, ge=0, strict=True)  # 0 where unknown
+    memory_kind: Literal["hbm", "gddr", "lpddr", "sram"]
+    link_topology: Literal["switch", "mesh", "torus", "pcie"]
+
+    memory: Positive
+    memory_bandwidth: Positive
+    flops_bf16: Positive
+    flops_fp8: ZeroOrMore = 0.0
+    flops_int8: ZeroOrMore = 0.0
+    flops_fp4: ZeroOrMore = 0.0
+    domain_chips: Annotated[Positive, Field(ge=1, multiple_of=1)]
+    link_bandwidth: Positive
+    link_latency: ZeroOrMore
+    network_bandwidth: Positive
+    network_latency: ZeroOrMore
+    host_bandwidth: ZeroOrMore = 0.0
+    layer_latency: ZeroOrMore = 0.0
+    watts: Positive
+    wall_watts: Positive
+    price: ZeroOrMore
+
+    price_kind: Literal["rented", "owned", "guess", "given"]
+    price_basis: str = ""
+    price_date: str = ""
+    owned_price: ZeroOrMore = 0.0  # 0 where unknown
+    estimated: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # each reads "field, field: source"
+
+    def numbers(self) -> Chip:
+        return Chip(
+            **{name: getattr(self, name) for name in NUMERIC_FIELDS},
+            sram=float(self.memory_kind == "sram"),
+            mesh=float(self.link_topology == "mesh"),
+            torus=float(self.link_topology == "torus"),
+            pcie=float(self.link_topology == "pcie"),
+        )
+
+
+NUMERIC_FIELDS = tuple(name for name in Chip._fields if name in Hardware.model_fields)
+REQUIRED_FIELDS = ("memory", "memory_bandwidth", "flops_bf16", "price")
+
+_BOOKKEEPING = ("id", "estimated", "sources")
+_TABLE_KEYS = tuple(name for name in Hardware.model_fields if name not in _BOOKKEEPING)
+_ALIASES = {
+    "rtx-pro-6000-workstation": "rtx-pro-6000",
+    "rtx-pro-6000-server": "rtx-pro-6000",
+}
+_GIVEN_PRICE = {"price_kind": "given", "price_basis": "given", "price_date": "", "owned_price": 0.0}
+
+# A chip from scratch sits in this chip's server unless its table says otherwise.
+_USUAL_SERVER = "h100-sxm"
+_SERVER_FIELDS = (
+    *("memory_kind", "link_topology", "domain_chips", "link_bandwidth", "link_latency"),
+    *("network_bandwidth", "network_latency", "host_bandwidth", "watts", "wall_watts"),
+)
+_USUAL_SRAM_CHIP = "cerebras-wse3"
+
+
+@cache
+def catalog_chips() -> dict[str, Hardware]:
+    text = (files("sweep.catalog") / "data" / "chips.toml").read_text(encoding="utf-8")
+    return {name: Hardware(id=name, **entry) for name, entry in tomllib.loads(text).items()}
+
+
+def in_catalog(name: str) -> bool:
+    return _folded(name) in _spellings()
+
+
+def find_chip(name: str) -> Hardware:
+    """The catalogue's chip, whatever the case and separators, with or without its vendor."""
+    folded = _folded(name)
+    if folded in _spellings():
+        return catalog_chips()[_spellings()[folded]]
+    near = dict.fromkeys(chip for text, chip in _spellings().items() if text.startswith(folded))
+    if near and len(folded) > 1:
+        choices = " or ".join(map(repr, near))
+        raise SweepError(f"unknown hardware {quoted(name)}. Did you mean {choices}?")
+    hint = "`sweep list` shows the catalogue; a [hardware.NAME] table in the grid adds to it."
+    raise unknown("hardware", name, catalog_chips(), hint)
+
+
+def parent_chip(name: str, table: Mapping[str, Any]) -> Hardware | None:
+    """The record that a `[hardware.NAME]` table starts from, if any."""
+    if _is_whole_record(table):
+        return None
+    if "like" not in table:
+        return find_chip(name) if in_catalog(name) else None
+    with at("like"):
+        if not isinstance(table["like"], str):
+            raise SweepError(f'{quoted(table["like"])} is not a name. Write like = "b200".')
+        return find_chip(table["like"])
+
+
+def define_chip(name: str, table: Mapping[str, Any]) -> Hardware:
+    """The chip that a `[hardware.NAME]` table describes. Its numbers carry no units."""
+    if _is_whole_record(table):
+        return _validated(table)
+    if strays := [key for key in table if key not in _TABLE_KEYS]:
+        raise unknown("hardware field", str(strays[0]), _TABLE_KEYS)
+    changes = {key: value for key, value in table.items() if key != "like"}
+    for key in ("memory_kind", "link_topology", "price_kind", "price_date"):
+        if key in changes:
+            changes[key] = str(changes[key]).strip().lower()
+    parent = parent_chip(name, table)
+    if parent is None:
+        return _changed(_from_scratch(name, changes), changes)
+    label = name if "like" in table else parent.id
+    start = {"id": label, "like": parent.id, "sources": (f"fields not given: as {parent.id}",)}
+    return _changed(parent.model_copy(update=start), changes)
+
+
+def _from_scratch(name: str, changes: Mapping[str, Any]) -> Hardware:
+    if missing := [key for key in REQUIRED_FIELDS if key not in changes]:
+        raise SweepError(
+            f"a new chip needs {', '.join(missing)}. "
+            'Add what is missing, or start from a known chip, as in like = "b200".'
+        )
+    defaults = {key: getattr(catalog_chips()[_USUAL_SERVER], key) for key in _SERVER_FIELDS}
+    sources = [f"links and power not given: as {_USUAL_SERVER}"]
+    if changes.get("memory_kind") == "sram":
+        # By bandwidth alone, an SRAM chip would come out hundreds of times too fast.
+        defaults["layer_latency"] = catalog_chips()[_USUAL_SRAM_CHIP].layer_latency
+        sources.append(f"layer_latency if not given: as {_USUAL_SRAM_CHIP}")
+    required = {key: changes[key] for key in REQUIRED_FIELDS}
+    notes = {"id": name, "estimated": tuple(defaults), "sources": sources}
+    return _validated(defaults | required | _GIVEN_PRICE | notes)
+
+
+def _changed(start: Hardware, changes: Mapping[str, Any]) -> Hardware:
+    given = (_GIVEN_PRICE if "price" in changes else {}) | dict(changes)
+    chip = _validated(start.model_dump() | given)
+    estimated = [key for key in start.estimated if key not in given]
+    wall_watts = chip.wall_watts
+    if "watts" in changes and "wall_watts" not in changes:
+        wall_watts *= chip.watts / start.watts
+        estimated.append("wall_watts")
+    if wall_watts < chip.watts:
+        raise SweepError(
+            f"wall_watts: {wall_watts:g} is below the chip's own {chip.watts:g} watts. "
+            "Raise wall_watts, or lower watts."
+        )
+    credit = [f"{', '.join(changes)}: given"] if changes else []
+    notes = {"estimated": tuple(dict.fromkeys(estimated)), "sources": (*credit, *start.sources)}
+    return _validated(chip.model_dump() | notes | {"wall_watts": wall_watts})
+
+
+def _is_whole_record(table: Mapping[str, Any]) -> bool:
+    return all(key in table for key in _BOOKKEEPING)
+
+
+def _validated(fields: Mapping[str, Any]) -> Hardware:
+    try:
+        return Hardware.model_validate(dict(fields))
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key = str(problem["loc"][0])
+    if problem["type"] == "extra_forbidden":
+        raise unknown("hardware field", key, Hardware.model_fields)
+    if problem["type"] == "missing":
+        raise SweepError(f"{key}: missing from the chip's record. Add it.")
+    rule = problem["msg"].replace("Input should", "It must")
+    rule = rule.replace("a multiple of 1", "a whole number").replace("1" + "0" * 24, "1e24")
+    raise SweepError(f"{key}: {quoted(problem['input'])} will not do. {rule}.")
+
+
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.casefold())
+
+
+@cache
+def _spellings() -> dict[str, str]:
+    """Catalogue ids by every folded name that stands for them."""
+    chips = catalog_chips()
+    names = {name: name for name in chips} | _ALIASES
+    return {
+        _folded(vendor + name): chip
+        for name, chip in names.items()
+        for vendor in ("", chips[chip].vendor)
+    }
