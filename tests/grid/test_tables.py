@@ -54,6 +54,10 @@ SAVED = {
     "ragged": "model,input_tokens,ttft\nQwen3-8B,1024,0.5,,\nR1,16384\n",
     "joined": "model,input_tokens,ttft\nQwen3-8B,1024,0.5\nmodel,input_tokens,ttft\nR1,16384,\n",
     "repeated column": "model,input_tokens,ttft,TTFT\nQwen3-8B,1024,0.5,0.5\nR1,16384,,\n",
+    "fenced": f"```csv\n{CLEAN}```\n",
+    "totals": CLEAN + "Total,17408,0.5\nAverage:,8704,0.5\n",
+    "full-width": CLEAN.replace("0.5", "\uff10\uff0e\uff15"),
+    "coloured": CLEAN.replace("R1", "\x1b[32mR1\x1b[0m"),
     "markdown": "|model|input_tokens|ttft|\n|---|---:|---|\n|Qwen3-8B|1024|0.5|\n|R1|16384||\n",
 }
 
@@ -68,9 +72,15 @@ def test_a_file_however_saved_reads_like_the_clean_one(read, form, encoding):
 
 
 def test_headers_give_units_and_unknown_ones_stay_as_typed(read):
-    table = read("TPOT (ms),ttft_ms,Hardware Memory [GiB],ttft_p95,My Note (x)\n1,2,3,4,5\n")
+    table = read("TPOT (MS),ttft_ms,Hardware Memory [GiB],ttft_p95,My Note (x)\n1,2,3,4,5\n")
     assert list(table.columns) == ["tpot", "ttft", "hardware_memory", "ttft_p95", "My Note (x)"]
     assert table.units == {"tpot": "ms", "ttft": "ms", "hardware_memory": "GiB"}
+
+
+def test_a_row_of_units_joins_the_header(read):
+    table = read("model,ttft,tpot\n,[s],ms\na,1,2\n")
+    assert cells(table) == {"model": ["a"], "ttft": [1], "tpot": [2]}
+    assert table.units == {"ttft": "s", "tpot": "ms"}
 
 
 def test_cells_with_units_stay_text_in_plain_spelling(read):
@@ -98,6 +108,8 @@ def test_places_are_true_lines(read):
         ("ttft\n0,5\n1,234\n", [0.5, 1.234]),
         ('gpus,ttft\n"0,1",1.234\n', [1.234]),
         ('tpot,ttft\n0.5,"1,2"\n', ["1,2"]),
+        ("statistic,ttft\nmean,2\nmean,3\n", [2, 3]),
+        ("statistic,ttft\nmedian,2\nmean,3\n", [2, 3]),
         ("#,ttft\n#1,2\n#2,3\n", [2, 3]),
         ("note,ttft\n#N/A,2\nx,3\n", [2, 3]),
     ],

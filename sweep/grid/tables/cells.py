@@ -1,6 +1,7 @@
 """Turn the text of cells into numbers, words and gaps, under either decimal mark."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,7 @@ _INVISIBLE = str.maketrans(
     | dict.fromkeys("\xa0\u2007\u2009\u202f", " ")
     | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060", "")
 )
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A)
 _QUANTITY = re.compile(r"(\$? ?[+-]?)([\d.,][\d.,' ]{0,60}(?<! ))( ?(?:[^\W\d_]|[%$×]).*)?")
 _DIGITS = {
@@ -26,7 +28,9 @@ _DIGITS = {
 
 def clean(text: str) -> str:
     """Drop padding, invisible characters and the marks that force text in a spreadsheet."""
-    text = (text if text.isascii() else text.translate(_INVISIBLE)).strip()
+    if not (text.isascii() and text.isprintable()):
+        text = _COLOUR_CODE.sub("", text.translate(_INVISIBLE))
+    text = text.strip()
     if text.startswith('="') and text.endswith('"'):
         return text[2:-1].strip()
     if text.startswith("'"):
@@ -36,7 +40,8 @@ def clean(text: str) -> str:
 
 def spellings(text: str) -> dict[str, str]:
     """A number, with any unit, in plain spelling under each decimal mark that it allows."""
-    if not (quantity := _QUANTITY.fullmatch(text)):
+    # NFKC turns full-width digits into plain ones.
+    if not (quantity := _QUANTITY.fullmatch(unicodedata.normalize("NFKC", text))):
         return {}
     sign, digits, unit = quantity.groups("")
     found = {}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sweep import files
 from sweep.errors import SweepError, quoted
 from sweep.grid.tables.cells import clean
-from sweep.grid.tables.headers import Names
+from sweep.grid.tables.headers import Names, is_unit
 
 MAX_COLUMNS = 16_384
 MAX_CELLS = 100_000_000
@@ -21,7 +21,8 @@ _DELIMITERS = "\t,;|"
 _HEADER_WITHIN = 200
 _DECLARED_DELIMITER = re.compile(r'"?sep=([^"\w\n])"?[,;\s]*', re.I)
 _COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
-_RULE = re.compile(r":?[-=]{3,}:?")
+_RULE = re.compile(r":?[-=]{3,}:?|```\w*")
+_SUMMARIES = {"total", "totals", "grand total", "sum", "average"}
 _BINARY_FORMATS = {
     b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
@@ -64,7 +65,32 @@ def read_sheet(path: Path, names: Names) -> Sheet:
     rows = [row for row in below if not row.is_comment] or [
         row for row in below if re.fullmatch(r"#\d+", row.cells[0])
     ]
-    return Sheet(delimiter, header, [_fitted(path, row, len(header.cells)) for row in rows])
+    rows = [_fitted(path, row, len(header.cells)) for row in rows]
+    if rows and _holds_units(rows[0]):
+        header = _with_units(header, rows.pop(0), names)
+    while rows and _is_summary(rows[-1], rows[0]):
+        rows.pop()
+    return Sheet(delimiter, header, rows)
+
+
+def _holds_units(row: Record) -> bool:
+    filled = [text for text in map(clean, row.cells) if text not in ("", "-")]
+    return bool(filled) and all(map(is_unit, filled))
+
+
+def _with_units(header: Record, units: Record, names: Names) -> Record:
+    """Move a row of units into the known headers that have none."""
+    cells = []
+    for name, cell in zip(header.cells, units.cells, strict=True):
+        match, unit = names.match(name), clean(cell).strip("()[]-")
+        cells.append(f"{name} ({unit})" if match and unit and not match[1] else name)
+    return header._replace(cells=cells)
+
+
+def _is_summary(row: Record, first: Record) -> bool:
+    """A spreadsheet's closing `Total` or `Average`, unless such words are the column's data."""
+    label, first_label = (clean(each.cells[0]).rstrip(":").casefold() for each in (row, first))
+    return label in _SUMMARIES and first_label not in _SUMMARIES
 
 
 def _read_text(path: Path) -> str:

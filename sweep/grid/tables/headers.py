@@ -1,22 +1,32 @@
 """Match headers such as `Input Tokens` and `TPOT (ms)` to known names."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from sweep.grid.tables.cells import clean
 
 _BRACKETED_UNIT = re.compile(r"([^(\[]+)[(\[]([^()\[\]]*)[)\]]")
 _TRAILING_UNIT = re.compile(r"(.+?)(?: in |[ _/,-])(\w+)")
-# Without brackets only these count as units: `ttft_p95` is another column, not `ttft`.
-_UNITS = {
-    **{unit.casefold(): unit for unit in ("s", "ms", "us", "MB", "GB", "TB", "MiB", "GiB", "W")},
-    **{"sec": "s", "seconds": "s", "msec": "ms", "milliseconds": "ms", "μs": "us"},
+_TIME_UNITS = {
+    **dict.fromkeys(("s", "sec", "seconds"), "s"),
+    **dict.fromkeys(("ms", "msec", "milliseconds"), "ms"),
+    **dict.fromkeys(("us", "μs", "microseconds"), "us"),
 }
+# Without brackets only these count as units: `ttft_p95` is another column, not `ttft`.
+_UNITS = _TIME_UNITS | {unit.casefold(): unit for unit in ("MB", "GB", "TB", "MiB", "GiB", "W")}
 _LONGEST_HEADER = 200
 
 
 def _fold(name: str) -> str:
     return re.sub(r"[\s_.–-]", "", name.lstrip("#").rstrip(":*")).casefold()
+
+
+def is_unit(text: str) -> bool:
+    """Whether a cell is only a unit, as in a second row of the header."""
+    return text.casefold() in {*_UNITS, "tokens", "tokens/s", "tok/s"} or bool(
+        re.fullmatch(r"[(\[][^\d()\[\]]+[)\]]", text)
+    )
 
 
 class Names:
@@ -27,12 +37,13 @@ class Names:
 
     def match(self, header: str) -> tuple[str, str] | None:
         """The known name and the unit ("" if there is none) that a header stands for."""
-        text = " ".join(clean(header).split())
+        text = " ".join(unicodedata.normalize("NFKC", clean(header)).split())
         if len(text) > _LONGEST_HEADER:
             return None
         readings = [(text, "")]
         if parts := _BRACKETED_UNIT.fullmatch(text):
-            readings.append((parts[1], parts[2].strip()))
+            unit = parts[2].strip()
+            readings.append((parts[1], _TIME_UNITS.get(unit.casefold(), unit)))
         elif (parts := _TRAILING_UNIT.fullmatch(text)) and parts[2].casefold() in _UNITS:
             readings.append((parts[1], _UNITS[parts[2].casefold()]))
         for name, unit in readings:
