@@ -1,0 +1,177 @@
+"""The record of a model. Result files store it, so its fields are a file format."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import Field, ValidationError, model_validator
+
+from sweep.catalog import layers as kinds
+from sweep.catalog.layers import AnyBlock, Block, Elements, Frozen, Size, SizeOrNone
+from sweep.errors import SweepError, quoted
+from sweep.physics.records import Cache, Model
+
+MAX_PARAMETERS = 1e16
+
+NarrowFormat = Literal["fp8", "int8", "int4", "nvfp4", "mxfp4"]
+Precision = Literal["fp32", "bf16", "fp16", NarrowFormat]
+Part = Literal["attention", "mlp", "shared_experts", "routed_experts"]
+PARTS: tuple[Part, ...] = get_args(Part)
+
+B = TypeVar("B", bound=Block)
+
+
+class Quantized(Frozen):
+    """A share of each of some parts that a checkpoint stores in one narrow format."""
+
+    format: NarrowFormat
+    parts: tuple[Part, ...] = PARTS
+    share: Annotated[float, Field(gt=0, le=1)] = 1.0
+    bits: Annotated[float, Field(ge=1, le=32)] | None = None  # with scales, if not the usual
+    weight_only: bool = False
+
+
+class Architecture(Frozen):
+    """A text model: its tables, a few kinds of block with counts, and how it is stored."""
+
+    id: str
+    label: str
+    source: str = ""
+    layers: Annotated[int, Field(ge=1, le=kinds.MAX_LAYERS, strict=True)]
+    width: Size
+    vocabulary: Size
+    max_context: Annotated[kinds.Tokens, Field(ge=1)]
+    tied: bool = False
+    positions: SizeOrNone = 0  # rows of a learned position table
+    lookups: Elements = 0  # parameters of any other input tables
+    blocks: Annotated[tuple[AnyBlock, ...], Field(min_length=1, max_length=256)]
+    mtp_layers: SizeOrNone = 0
+    precision: Precision = "bf16"
+    # Left empty, a narrow `precision` covers all four parts.
+    quantized: Annotated[tuple[Quantized, ...], Field(max_length=64)] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if not self.mixers:
+            raise ValueError("it has no attention or recurrent block")
+        if self.parameters > MAX_PARAMETERS:
+            raise ValueError(f"it is past the limit of {MAX_PARAMETERS:.0e} parameters")
+        for part in PARTS:
+            if sum(each.share for each in self.quantized if part in each.parts) > 1.001:
+                raise ValueError(f"the quantized shares of {part} add up to more than 1")
+        return self
+
+    def changed(self, **fields: Any) -> "Architecture":
+        """A validated copy with other values in `fields`."""
+        with plain_errors():
+            return Architecture.model_validate({**dict(self), **fields})
+
+    def blocks_of(self, kind: type[B]) -> list[B]:
+        return [block for block in self.blocks if isinstance(block, kind)]
+
+    @property
+    def mixers(self) -> list[kinds.Mixer]:
+        return [block for block in self.blocks if isinstance(block, kinds.Mixer)]
+
+    @property
+    def parameters(self) -> int:
+        return self._parts().total() - self.tied * self.vocabulary * self.width
+
+    @property
+    def active_parameters(self) -> int:
+        """All but the routed experts that a token skips. The input table counts."""
+        return self.parameters - sum(
+            block.count * size // block.experts * (block.experts - block.per_token)
+            for block in self.blocks_of(kinds.Experts)
+            for part, _, size in block.weights(self.width)
+            if part == "routed_experts"
+        )
+
+    def numbers(self) -> Model:
+        """The record that the physics works on."""
+        fields = {
+            "layers": self.layers,
+            "width": self.width,
+            "vocabulary": self.vocabulary,
+            "max_context": self.max_context,
+            "tied": self.tied,
+            "state": sum(block.count * block.state for block in self.blocks_of(kinds.Recurrent)),
+            **self._parts(),
+            **self._heads(),
+            **self._routing(),
+            **self._block_counts(),
+        }
+        floats = {name: float(value) for name, value in fields.items()}
+        return Model(**floats, caches=_merged_caches(self.blocks))
+
+    def _parts(self) -> Counter[str]:
+        table = self.vocabulary * self.width
+        parts = Counter(dict.fromkeys((*PARTS, "key_value", "attention_copied"), 0))
+        parts.update(embedding=table + self.positions * self.width + self.lookups, head=table)
+        parts["small"] = self.width * (1 + sum(block.count * block.norms for block in self.blocks))
+        for block in self.blocks:
+            for part, _, size in block.weights(self.width):
+                parts[part] += block.count * size
+        return parts
+
+    def _heads(self) -> dict[str, int]:
+        attending = [block for block in self.blocks if isinstance(block, kinds.Attending)]
+        heads = math.gcd(*(block.heads for block in attending or self.mixers))
+        if not attending:
+            return {"heads": heads, "kv_heads": heads}
+        commonest = max(attending, key=lambda block: block.count)
+        return {"heads": heads, "kv_heads": getattr(commonest, "kv_heads", 1)}
+
+    def _routing(self) -> dict[str, float]:
+        blocks = self.blocks_of(kinds.Experts)
+        if not blocks:
+            return {"experts": 1, "experts_per_token": 0}
+        return {
+            "experts": sum(block.count * block.experts for block in blocks) / _count(blocks),
+            "experts_per_token": sum(b.count * b.per_token for b in blocks) / _count(blocks),
+        }
+
+    def _block_counts(self) -> dict[str, int]:
+        experts, attention = self.blocks_of(kinds.Experts), self.blocks_of(kinds.Attention)
+        latent = self.blocks_of(kinds.LatentAttention) + self.blocks_of(kinds.CompressedAttention)
+        return {
+            "sublayers": _count(self.blocks),
+            "expert_layers": _count(experts),
+            "shared_expert_layers": _count(block for block in experts if block.shared_size),
+            "qk_norm_layers": _count(block for block in attention if block.qk_norm != "none"),
+            "latent_layers": _count(latent),
+            "recurrent_layers": _count(self.blocks_of(kinds.Recurrent)),
+            "indexer_layers": _count(block for block in latent if block.indexer),
+        }
+
+
+def _count(blocks: Iterable[Block]) -> int:
+    return sum(block.count for block in blocks)
+
+
+def _merged_caches(blocks: Iterable[Block]) -> tuple[Cache, ...]:
+    """Sum the caches that differ only in size. A model with none gets one that is empty."""
+    additive = ("elements", "decode_flops", "prefill_flops")
+    totals: dict[Cache, Counter[str]] = {}
+    for block in blocks:
+        for cache in block.caches():
+            total = totals.setdefault(cache._replace(**dict.fromkeys(additive, 0)), Counter())
+            total.update({name: block.count * getattr(cache, name) for name in additive})
+    merged = [Cache(*map(float, kind._replace(**total))) for kind, total in totals.items()]
+    return tuple(sorted(merged, key=lambda cache: (cache.indexer, -cache.window))) or (Cache(),)
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Turn a record's first validation error into a `SweepError`."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        if first["type"] != "value_error":
+            cause = f"{quoted('.'.join(map(str, first['loc'])))}: {quoted(cause, 200)[1:-1]}"
+            cause += "" if first["type"] == "missing" else f", not {quoted(first['input'])}"
+        raise SweepError(f"not a possible model ({cause}). Mend that value.") from None

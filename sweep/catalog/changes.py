@@ -1,0 +1,105 @@
+"""Change a model by the fields of its record, or by the common keys of a config.json."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sweep.catalog.architecture import Architecture
+from sweep.catalog.configs.keys import SPELLINGS, Keys
+from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS
+from sweep.errors import SweepError, unknown
+
+_MODEL_KEYS = {
+    "num_hidden_layers": "layers",
+    "hidden_size": "width",
+    "vocab_size": "vocabulary",
+    "max_position_embeddings": "max_context",
+    "tie_word_embeddings": "tied",
+    "num_nextn_predict_layers": "mtp_layers",
+}
+_ATTENDING = ("attention", "latent", "compressed")
+# A config's key: the field that it sets, and in which kinds of block.
+_BLOCK_KEYS = {
+    "num_attention_heads": ("heads", _ATTENDING),
+    "num_key_value_heads": ("kv_heads", ("attention",)),
+    "head_dim": ("head_dim", ("attention", "compressed")),
+    "sliding_window": ("window", _ATTENDING),
+    "q_lora_rank": ("query_rank", ("latent", "compressed")),
+    "kv_lora_rank": ("kv_rank", ("latent",)),
+    "intermediate_size": ("size", ("mlp",)),
+    "moe_intermediate_size": ("size", ("experts",)),
+    "num_experts": ("experts", ("experts",)),
+    "num_experts_per_tok": ("per_token", ("experts",)),
+    "shared_expert_intermediate_size": ("shared_size", ("experts",)),
+    "n_shared_experts": ("shared_size", ("experts",)),
+}
+_CANONICAL = {
+    name: key for key in (*_MODEL_KEYS, *_BLOCK_KEYS) for name in SPELLINGS.get(key, [key])
+}
+
+
+def apply_changes(model: Architecture, changes: Mapping[str, Any]) -> Architecture:
+    for name in changes:
+        if name not in _CANONICAL and name not in Architecture.model_fields:
+            known = [*_MODEL_KEYS, *_BLOCK_KEYS, *Architecture.model_fields, "like"]
+            raise unknown("key", str(name), known, "docs/models.md lists the keys of a model.")
+    fields = {name: value for name, value in changes.items() if name not in _CANONICAL}
+    keys = Keys({**changes, "num_layers": fields.get("layers")}, {})
+    given = {_CANONICAL[name] for name in changes if name in _CANONICAL}
+    for key in given & _MODEL_KEYS.keys():
+        is_flag = key == "tie_word_embeddings"
+        fields[_MODEL_KEYS[key]] = (
+            keys.flag(key) if is_flag else keys.integer(key, limit=MAX_TOKENS)
+        )
+    if fields.get("precision", model.precision) != model.precision:
+        fields.setdefault("quantized", ())
+    if "blocks" in fields:
+        model = model.changed(**fields)
+    blocks = [dict(block) for block in model.blocks]
+    for key in _BLOCK_KEYS:
+        if key in given:
+            _set(blocks, key, keys.integer(key))
+    blocks = _restacked(
+        blocks, model.layers, keys.size("num_hidden_layers", model.layers, MAX_LAYERS)
+    )
+    return model.changed(**{**fields, "blocks": blocks})
+
+
+def _set(blocks: list[dict[str, Any]], key: str, value: int) -> None:
+    field, kinds = _BLOCK_KEYS[key]
+    chosen = [block for block in blocks if block["kind"] in kinds]
+    if key == "intermediate_size":
+        chosen = chosen or [block for block in blocks if block["kind"] == "experts"]
+    if key == "sliding_window":
+        chosen = [block for block in chosen if block["window"]] or chosen
+    if not chosen:
+        raise SweepError(
+            f"{key} has no effect, since the model has no {' or '.join(kinds)} block. "
+            "Remove it, or start from another model."
+        )
+    for block in chosen:
+        block[field] = value * block["size"] if key == "n_shared_experts" else value
+
+
+def _restacked(blocks: list[dict[str, Any]], old: int, new: int) -> list[dict[str, Any]]:
+    """The blocks in the same proportions over `new` layers."""
+    mixers = [block for block in blocks if block["kind"] not in ("mlp", "experts")]
+    others = [block for block in blocks if block["kind"] in ("mlp", "experts")]
+    if [block["kind"] for block in others] == ["mlp", "experts"]:
+        dense, routed = others
+        # A few dense layers open a mixture of experts, however deep it is.
+        if dense["count"] + routed["count"] == old and dense["count"] < min(old / 4, new):
+            return [*_scaled(mixers, new / old), dense, {**routed, "count": new - dense["count"]}]
+    one_block_a_layer = sum(block["count"] for block in blocks) == old
+    groups = [blocks] if one_block_a_layer or new == old else [mixers, others]
+    return [block for group in groups for block in _scaled(group, new / old)]
+
+
+def _scaled(blocks: list[dict[str, Any]], factor: float) -> list[dict[str, Any]]:
+    """Round the running total, so that the counts add up."""
+    scaled, before = [], 0
+    for block in blocks:
+        count = round((before + block["count"]) * factor) - round(before * factor)
+        before += block["count"]
+        if count:
+            scaled.append({**block, "count": count})
+    return scaled

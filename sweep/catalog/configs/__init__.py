@@ -1,0 +1,1 @@
+"""Read a Hugging Face `config.json` into an `Architecture`."""

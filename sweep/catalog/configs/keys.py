@@ -1,0 +1,178 @@
+"""A config's keys under one spelling each, checked as they are read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sweep.catalog.layers import MAX_SIZE
+from sweep.errors import SweepError, quoted
+
+# Our spelling, then the others in order of preference. A dot reaches into a nested table.
+_SPELLINGS = """
+hidden_size n_embd n_embed d_model dim model_dim
+num_hidden_layers n_layer n_layers num_layers decoder_layers
+num_attention_heads n_head n_heads num_heads attention_heads decoder_attention_heads
+num_key_value_heads num_kv_heads n_head_kv n_kv_heads attn_config.kv_n_heads multi_query_group_num
+  num_attention_groups num_query_groups
+head_dim attention_head_dim kv_channels head_size
+intermediate_size ffn_hidden_size n_inner ffn_dim ffn_config.ffn_hidden_size mlp_hidden_size d_ff
+  block_ff_dim decoder_ffn_dim
+expansion_ratio mlp_ratio
+vocab_size padded_vocab_size
+max_position_embeddings n_positions max_seq_len max_sequence_length seq_length model_max_length
+  n_ctx max_context_length
+tie_word_embeddings tie_embeddings tie_embedding weight_tying
+torch_dtype dtype
+hidden_act hidden_activation activation_function mlp_hidden_act activation activation_type
+gated_mlp use_gated_activation gated_linear_unit
+attention_bias qkv_bias use_qkv_bias add_qkv_bias
+use_qk_norm qk_norm qk_layernorm
+attn_output_gate use_output_gate
+multi_query multi_query_attention
+sliding_window sliding_window_size window_size attention_window_size
+sliding_window_pattern _sliding_window_pattern global_attn_every_n_layers
+layer_types layers_block_type attention_layers
+attn_layer_indices full_attn_idxs
+num_global_key_value_heads global_num_key_value_heads
+num_experts n_routed_experts num_local_experts moe_num_experts ffn_config.moe_num_experts
+  num_routed_experts n_experts
+num_experts_per_tok experts_per_token num_experts_per_token top_k_experts moe_top_k moe_topk moe_k
+  ffn_config.moe_top_k num_selected_experts n_activated_experts
+moe_intermediate_size expert_intermediate_size moe_ffn_hidden_size expert_ffn_hidden_size
+  expert_hidden_dim
+n_shared_experts num_shared_experts num_shared_expert moe_num_shared_experts
+shared_expert_intermediate_size moe_shared_expert_intermediate_size shared_intermediate_size
+  share_expert_dim
+intermediate_size_mlp dense_intermediate_size
+first_k_dense_replace num_dense_layers moe_layer_start_index n_dense_layers moe_layer_num_skipped
+decoder_sparse_step interleave_moe_layer_step moe_layer_interval
+moe_layers moe_layers_enum
+mamba_d_state ssm_state_size state_size mamba_state_dim
+mamba_d_conv conv_kernel
+mamba_expand expand
+mamba_n_heads mamba_num_heads
+mamba_d_head mamba_head_dim
+mamba_n_groups n_groups mamba_num_groups
+mamba_dt_rank time_step_rank
+num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers mtp_num_layers
+"""
+SPELLINGS = {
+    names[0]: names for names in map(str.split, _SPELLINGS.replace("\n ", "").strip().split("\n"))
+}
+NESTED_TABLES = ("attn_config", "ffn_config", "linear_attn_config")
+
+
+class Keys:
+    """Looks in the config, then in its family's defaults, and remembers what was asked for."""
+
+    def __init__(self, config: Mapping[str, Any], defaults: Mapping[str, Any]) -> None:
+        self.config = _flattened(config)
+        self.defaults = defaults
+        self.asked: set[str] = set()
+
+    def get(self, key: str) -> Any:
+        """The value, or None. A null in the config overrides the family's default."""
+        return self._find(key)[1]
+
+    def integer(self, key: str, default: int = 0, limit: int = MAX_SIZE) -> int:
+        name, value = self._find(key)
+        return default if value is None else whole_number(name, value, limit)
+
+    def size(self, key: str, default: int = 0, limit: int = MAX_SIZE) -> int:
+        """A whole number above 0, which must be there unless it has a default."""
+        if value := self.integer(key, limit=limit) or default:
+            return value
+        raise SweepError(f"{key} is missing or 0. Give it as a whole number above 0.")
+
+    def number(self, key: str, default: float) -> float:
+        name, value = self._find(key)
+        if value is None:
+            return default
+        if isinstance(value, bool) or not isinstance(value, int | float) or not 0 < value < 1e6:
+            raise SweepError(f"{name} is {quoted(value)}. Give a number above 0.")
+        return value
+
+    def flag(self, key: str, default: bool = False) -> bool:
+        name, value = self._find(key)
+        if isinstance(value, str):
+            value = {"true": True, "false": False}.get(value.strip().lower(), value)
+        if value not in (None, True, False):
+            raise SweepError(f"{name} is {quoted(value)}. Give true or false.")
+        return default if value is None else bool(value)
+
+    def text(self, key: str) -> str:
+        name, value = self._find(key)
+        if not isinstance(value, str | None):
+            raise SweepError(f"{name} is {quoted(value)}. Give a name in quotes.")
+        return (value or "").strip().lower()
+
+    def indices(self, key: str) -> set[int] | None:
+        """A set of layers, given as a list or as text with commas."""
+        name, value = self._find(key)
+        if value is None:
+            return None
+        if isinstance(value, str):
+            value = value.replace(",", " ").split()
+        if not isinstance(value, list):
+            raise SweepError(f"{name} is {quoted(value)}. Give a list of layer numbers.")
+        return {whole_number(name, each) for each in value}
+
+    def per_layer(self, key: str, layers: int, meanings: Mapping[Any, Any]) -> list[Any]:
+        """What each layer's entry means, or nothing where the config has no such list."""
+        name, value = self._find(key)
+        if not value:
+            return []
+        if not isinstance(value, list | str) or len(value) < layers:
+            raise SweepError(
+                f"{name} is {quoted(value)}. Give an entry for each of {layers} layers."
+            )
+        # Entries past the last layer belong to multi-token-prediction modules.
+        entries = [each.lower() if isinstance(each, str) else each for each in value[:layers]]
+        for entry in entries:
+            if not isinstance(entry, str | int | float) or entry not in meanings:
+                raise unreadable(f"{name} has a layer of the kind {quoted(entry)}")
+        return [meanings[entry] for entry in entries]
+
+    def unread(self) -> dict[str, Any]:
+        return {name: value for name, value in self.config.items() if name not in self.asked}
+
+    def _find(self, key: str) -> tuple[str, Any]:
+        names = SPELLINGS.get(key, [key])
+        self.asked.update(names)
+        present = [name for name in names if name in self.config]
+        for name in present:
+            if self.config[name] is not None:
+                return name, self.config[name]
+        return key, None if present else self.defaults.get(key)
+
+
+def whole_number(name: str, value: Any, limit: int = MAX_SIZE) -> int:
+    number = value
+    if isinstance(value, list) and value and all(each == value[0] for each in value):
+        number = value[0]  # some families repeat a size for every layer
+    if isinstance(number, str) and number.strip().isdecimal() and len(number) < 20:
+        number = int(number)
+    if isinstance(number, list) and number:
+        raise unreadable(f"{name} differs from layer to layer")
+    if isinstance(number, int | float) and not isinstance(number, bool):
+        if number > limit:
+            raise SweepError(f"{name} is past the limit of {limit:,}. Give a smaller number.")
+        if number >= 0 and number == int(number):
+            return int(number)
+    raise SweepError(f"{name} is {quoted(value)}. Give a whole number, 0 or more.")
+
+
+def unreadable(cause: str) -> SweepError:
+    return SweepError(
+        f"{cause}, which is structure that sweep cannot read. Describe the model by its blocks "
+        "in a [model.NAME] table of the grid file (see docs/models.md)."
+    )
+
+
+def _flattened(config: Mapping[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in config.items():
+        if name in NESTED_TABLES and isinstance(value, Mapping):
+            flat.update({f"{name}.{inner}": each for inner, each in value.items()})
+        else:
+            flat[name] = value
+    return flat

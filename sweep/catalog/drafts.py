@@ -1,0 +1,42 @@
+"""The small models that propose tokens in speculative decoding."""
+
+from sweep.catalog.architecture import Architecture
+from sweep.catalog.layers import Attending, Attention, Block, Experts, Mlp
+
+EAGLE_VOCABULARY = 32_000
+
+
+def mtp_draft(model: Architecture) -> Architecture:
+    """A multi-token-prediction module: one more layer of the model's own kind."""
+    attending = [block for block in model.blocks if isinstance(block, Attending)]
+    feed_forward = model.blocks_of(Experts) or model.blocks_of(Mlp)
+    layer: list[Block] = [(attending or model.mixers)[-1], *feed_forward[-1:]]
+    # The 2d × d matrix that joins the hidden state to the next embedding weighs as this MLP does.
+    joining = Mlp(kind="mlp", count=1, size=model.width, gated=False)
+    return model.changed(
+        id=f"{model.id} (mtp)",
+        label=f"{model.label} (mtp)",
+        layers=1,
+        lookups=0,
+        mtp_layers=0,
+        blocks=[*(block.model_copy(update={"count": 1}) for block in layer), joining],
+    )
+
+
+def eagle_draft(model: Architecture) -> Architecture:
+    """An EAGLE-3 head: one dense layer of the model's width, over the commonest tokens."""
+    groups = max(1, min(8, model.width // 512))
+    heads = groups * max(1, round(model.width / 128 / groups))
+    return Architecture(
+        id=f"{model.id} (eagle3)",
+        label=f"{model.label} (eagle3)",
+        layers=1,
+        width=model.width,
+        vocabulary=min(EAGLE_VOCABULARY, model.vocabulary),
+        max_context=model.max_context,
+        tied=True,  # it looks its inputs up in the model's table, and stores only a head
+        blocks=(
+            Attention(kind="attention", count=1, heads=heads, kv_heads=groups, head_dim=128),
+            Mlp(kind="mlp", count=1, size=7 * model.width // 2),
+        ),
+    )
