@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.configs.keys import SPELLINGS, Keys
+from sweep.catalog.configs.keys import SPELLINGS, Keys, whole_number
 from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS
 from sweep.errors import SweepError, unknown
 
@@ -43,7 +43,7 @@ def apply_changes(model: Architecture, changes: Mapping[str, Any]) -> Architectu
             known = [*_MODEL_KEYS, *_BLOCK_KEYS, *Architecture.model_fields, "like"]
             raise unknown("key", str(name), known, "docs/models.md lists the keys of a model.")
     fields = {name: value for name, value in changes.items() if name not in _CANONICAL}
-    keys = Keys({**changes, "num_layers": fields.get("layers")}, {})
+    keys = Keys(changes, {})
     given = {_CANONICAL[name] for name in changes if name in _CANONICAL}
     for key in given & _MODEL_KEYS.keys():
         is_flag = key == "tie_word_embeddings"
@@ -58,10 +58,8 @@ def apply_changes(model: Architecture, changes: Mapping[str, Any]) -> Architectu
     for key in _BLOCK_KEYS:
         if key in given:
             _set(blocks, key, keys.integer(key))
-    blocks = _restacked(
-        blocks, model.layers, keys.size("num_hidden_layers", model.layers, MAX_LAYERS)
-    )
-    return model.changed(**{**fields, "blocks": blocks})
+    layers = whole_number("num_hidden_layers", fields.get("layers", model.layers), MAX_LAYERS)
+    return model.changed(**{**fields, "blocks": _restacked(blocks, model.layers, layers)})
 
 
 def _set(blocks: list[dict[str, Any]], key: str, value: int) -> None:

@@ -26,8 +26,8 @@ def download(repository: str, filename: str = "config.json") -> Path:
         )
     except errors.LocalEntryNotFoundError:
         cause = (
-            "is not in the catalogue, and the Hugging Face Hub is out of reach. Go online (and "
-            f"unset HF_HUB_OFFLINE), or {_BY_HAND}."
+            "is not in the catalogue or on this disk, and the Hugging Face Hub is out of reach. "
+            f"Go online (and unset HF_HUB_OFFLINE), or {_BY_HAND}."
         )
     except errors.EntryNotFoundError:
         cause = (

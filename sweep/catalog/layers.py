@@ -95,6 +95,7 @@ class Indexer(Frozen):
     heads: Size
     head_dim: Size
     top_k: Size
+    borrowed: bool = False  # reuses an earlier layer's choice, with no weights or keys of its own
 
     def query_weights(self, width: int, query_rank: int) -> int:
         return self.heads * ((query_rank or width) * self.head_dim + width)
@@ -117,6 +118,7 @@ class LatentAttention(Block):
     rope_dim: SizeOrNone
     value_dim: Size
     window: Tokens = 0
+    output_gate: bool = False
     indexer: Indexer | None = None
 
     def weights(self, width: int) -> Iterator[Weights]:
@@ -127,8 +129,9 @@ class LatentAttention(Block):
         yield Weights("attention_copied", "kv_a_proj", width * (self.kv_rank + self.rope_dim))
         yield Weights("attention", "kv_b_proj", self.kv_rank * expanded)
         yield Weights("attention", "o_proj", self.heads * self.value_dim * width)
+        yield Weights("attention", "g_proj", self.output_gate * width * self.heads * self.value_dim)
         yield Weights("small", "norm", self.query_rank + self.kv_rank)
-        if index := self.indexer:
+        if index := own_indexer(self):
             size = index.query_weights(width, self.query_rank) + width * index.head_dim
             yield Weights("attention_copied", "indexer", size)
             yield Weights("small", "norm", 2 * index.head_dim)
@@ -145,8 +148,8 @@ class LatentAttention(Block):
             # Each token picks its own entries, so sparse attention can't share an expansion.
             prefill_flops=absorbed if self.indexer else expanded,
         )
-        if self.indexer:
-            yield self.indexer.cache()
+        if index := own_indexer(self):
+            yield index.cache()
 
 
 class CompressedAttention(Block):
@@ -172,7 +175,7 @@ class CompressedAttention(Block):
         yield Weights("small", "norm", self.query_rank + self.head_dim + self.heads)
         if self.ratio:
             yield Weights("attention_copied", "compressor", self._compressor(width, self.head_dim))
-        if index := self.indexer:
+        if index := own_indexer(self):
             size = index.query_weights(width, self.query_rank)
             yield Weights(
                 "attention_copied", "indexer", size + self._compressor(width, index.head_dim)
@@ -189,8 +192,12 @@ class CompressedAttention(Block):
         if self.ratio:
             reads = self.indexer.top_k if self.indexer else UNLIMITED
             yield entry._replace(stride=self.ratio, reads=reads)
-        if self.indexer:
-            yield self.indexer.cache(self.ratio or 1)
+        if index := own_indexer(self):
+            yield index.cache(self.ratio or 1)
+
+
+def own_indexer(block: LatentAttention | CompressedAttention) -> Indexer | None:
+    return block.indexer if block.indexer and not block.indexer.borrowed else None
 
 
 class Recurrent(Block):

@@ -12,6 +12,7 @@ from typing import Any
 from sweep.catalog import hub
 from sweep.catalog.architecture import Architecture, plain_errors
 from sweep.catalog.changes import apply_changes
+from sweep.catalog.configs.keys import lower_case
 from sweep.catalog.configs.reader import read_config, read_table
 from sweep.errors import SweepError, at, closest, quoted, unknown
 from sweep.files import read_json
@@ -126,20 +127,21 @@ def _read_hub(repository: str) -> Architecture:
 
 def define_model(label: str, table: Mapping[str, Any], folder: Path) -> Architecture:
     """The model of a grid's `[model.NAME]` table. docs/models.md gives its four forms."""
-    changes = dict(table)
+    changes = lower_case(table)
     like = changes.pop("like", None)
-    if like is None and "blocks" in changes and {"width", "vocabulary"} <= changes.keys():
+    # Published scores are looked up by id, so a model that is not the published one needs another.
+    changed_id = f"{label} (changed)"
+    own_id = changed_id if in_catalog(label) else label
+    if like is None and {"blocks", "width", "vocabulary"} <= changes.keys():
         with plain_errors():
-            return Architecture.model_validate({"id": label, **changes, "label": label})
+            return Architecture.model_validate({"id": own_id, **changes, "label": label})
     if like is None and ("model_type" in changes or not in_catalog(label)):
-        own_id = f"{label} (changed)" if in_catalog(label) else label
         return read_table(changes, id=own_id, label=label)
     if not isinstance(like, str | None):
         raise SweepError(f"like is {quoted(like)}. Give the name of one model, in quotes.")
     parent = find_model(label if like is None else like, folder)
     model = apply_changes(parent, changes)
     if _shape(model) == _shape(parent):
-        return model.changed(label=label)
-    # Published scores are looked up by id, and no longer apply.
+        return model.changed(id=parent.id, label=label)
     source = changes.get("source", f"{parent.id}, changed in the grid")
-    return model.changed(id=f"{label} (changed)", label=label, source=source)
+    return model.changed(id=changed_id, label=label, source=source)

@@ -8,6 +8,8 @@ Names that no config uses are ours:
 - `mixer_beside_attention`: every layer runs both
 - `mixer`: the recurrent kind, where keys alone don't tell
 - `single_block`: a layer is a mixer alone, with no feed-forward block
+- `size_counts_gate`: the MLP's stated size is that of its gate and up matrices together
+- `full_rank_gates`: the delta rule's gates are whole matrices
 - `mlp_beside_experts`: the dense MLP runs in expert layers too
 """
 
@@ -33,8 +35,13 @@ FALCON = _family(PLAIN, TIED, multi_query=True, max_position_embeddings=2048)
 QWEN2 = _family(GATED, attention_bias=True, use_sliding_window=False, max_window_layers=28)
 QWEN3 = _family(QWEN2, QK_NORM, attention_bias=False)
 QWEN3_NEXT = _family(
-    GATED, QK_NORM, head_dim=256, attn_output_gate=True, full_attention_interval=4
-) | _family(num_nextn_predict_layers=1)
+    GATED,
+    QK_NORM,
+    head_dim=256,
+    attn_output_gate=True,
+    full_attention_interval=4,
+    num_nextn_predict_layers=1,
+)
 GEMMA = _family(GATED, TIED, head_dim=256, vocab_size=256_000, max_position_embeddings=8192)
 GEMMA2 = _family(GEMMA, norms=4, sliding_window=4096, sliding_window_pattern=2)
 GEMMA3 = _family(
@@ -55,11 +62,11 @@ MAMBA = _family(
 MAMBA2_HYBRID = _family(GATED, mixer="mamba2", attn_layer_indices=[])
 
 _FAMILIES: dict[str, Family] = {
-    "llama mixtral ministral ministral3 phi3 phi4_multimodal granite granitemoe granitemoeshared"
-    " internlm internlm2 internlm3 baichuan aquila xverse yi orion exaone stablelm stablelm_epoch"
-    " deepseek deepseek_v2 deepseek_v3 deepseek_v32 kimi_k2 glm_moe_dsa glm4_moe glm4_moe_lite"
-    " glm4v_moe_text deepseek_v4 bailing_moe phimoe dbrx helium mimo kimi_linear"
-    " solar_open mistral4 bitnet hyperclovax": GATED,
+    "llama mixtral ministral ministral3 phi3 phi4_multimodal phimoe dbrx granite granitemoe"
+    " granitemoeshared internlm internlm2 internlm3 baichuan aquila xverse yi orion exaone stablelm"
+    " stablelm_epoch deepseek deepseek_v2 bailing_moe helium mimo bitnet hyperclovax": GATED,
+    "deepseek_v3 deepseek_v32 deepseek_v4 kimi_k2 kimi_linear glm_moe_dsa glm4_moe glm4_moe_lite"
+    " glm4v_moe_text solar_open mistral4": _family(GATED, n_shared_experts=1),
     "mistral": _family(GATED, num_key_value_heads=8, sliding_window=4096),
     "minimax minimax_text_01 minimax_m1": _family(GATED, mixer="lightning"),
     "minicpm minicpm3 ernie4_5 ernie4_5_moe": _family(GATED, TIED),
@@ -81,18 +88,25 @@ _FAMILIES: dict[str, Family] = {
     "gemma2": GEMMA2,
     "gemma3_text": GEMMA3,
     "gemma3n_text": _family(GEMMA3, sliding_window_pattern=5),
-    "gemma4_text": GEMMA4,
+    "gemma4_text gemma4_unified_text": GEMMA4,
     "cohere": COHERE,
-    "cohere2": _family(COHERE, sliding_window=4096, sliding_window_pattern=4),
+    "cohere2 cohere2_moe": _family(COHERE, sliding_window=4096, sliding_window_pattern=4),
     "olmo": _family(GATED, norms=0),
-    "olmo2 olmoe flex_olmo minimax_m2": _family(GATED, WIDE_QK_NORM),
+    "olmo2 olmoe flex_olmo olmo_hybrid minimax_m2": _family(GATED, WIDE_QK_NORM),
     "olmo3": _family(GATED, WIDE_QK_NORM, sliding_window=4096, sliding_window_pattern=4),
     "exaone4 exaone_moe": _family(GATED, QK_NORM, sliding_window_pattern=4),
-    "hunyuan hunyuan_v1_dense hunyuan_v1_moe": _family(GATED, QK_NORM),
+    "hunyuan hunyuan_v1_dense laguna": _family(GATED, QK_NORM),
+    "hunyuan_v1_moe": _family(GATED, QK_NORM, n_shared_experts=1),
+    "beam minicpm5_moe hy_v4": _family(GATED, attn_output_gate=True),
+    "bailing_hybrid": _family(GATED, full_rank_gates=True),
+    "mimo_v2_flash": _family(GATED, swa_num_key_value_heads=8),
+    "qwen": _family(GATED, attention_bias=True, size_counts_gate=True),
     "afmoe": _family(GATED, QK_NORM, attn_output_gate=True, norms=4, sliding_window_pattern=4),
     "glm chatglm": GLM,
     "glm4 glm4v_text": _family(GLM, norms=4),
-    "gpt_oss": _family(GATED, BIASED, norms=3, head_dim=64, sliding_window_pattern=2),
+    "gpt_oss": _family(
+        GATED, BIASED, norms=3, head_dim=64, sliding_window=128, sliding_window_pattern=2
+    ),
     "gpt2 gpt_neo": GPT2,
     "gpt_bigcode": _family(GPT2, multi_query=True),
     "opt": _family(GPT2, position_offset=2),
@@ -103,22 +117,29 @@ _FAMILIES: dict[str, Family] = {
     "mpt": _family(PLAIN, TIED),
     "falcon refinedweb refinedwebmodel": FALCON,
     "nemotron": _family(PLAIN, norms=4),
-    "arcee": PLAIN,
+    "arcee ergo": PLAIN,
     "apertus": _family(PLAIN, QK_NORM),
-    "nemotron_h": _family(PLAIN, mixer="mamba2", head_dim=128, mamba_n_groups=8),
+    "nemotron_h": _family(PLAIN, mixer="mamba2", single_block=True, head_dim=128),
     "mamba falcon_mamba": MAMBA,
     "mamba2": _family(MAMBA, mixer="mamba2", tie_word_embeddings=False, mamba_n_groups=8),
     "jamba": _family(GATED, mixer="mamba", attn_layer_period=8, attn_layer_offset=4),
     "bamba granitemoehybrid": MAMBA2_HYBRID,
     "falcon_h1": _family(GATED, mixer="mamba2", mixer_beside_attention=True),
-    "lfm2 lfm2_moe": _family(GATED, TIED, QK_NORM, conv_L_cache=3),
+    "lfm2 lfm2_moe lfm3": _family(GATED, TIED, QK_NORM, conv_l_cache=3),
 }
 FAMILIES = {name: family for names, family in _FAMILIES.items() for name in names.split()}
 
+# A multimodal config may leave out whatever its text model shares with that class's 7B.
+_SEVEN_B = _family(hidden_size=4096, num_hidden_layers=32, num_attention_heads=32, vocab_size=32000)
+NESTED_DEFAULTS = {
+    "llama": _family(_SEVEN_B, intermediate_size=11008, max_position_embeddings=2048),
+    "mistral": _family(_SEVEN_B, intermediate_size=14336, max_position_embeddings=131_072),
+}
+
 # Their keys look ordinary, but mean something else.
-UNREADABLE = frozenset(
-    ["mllama_text_model", "nemotron-nas", "deci", "openelm", "phi4flash", "recurrent_gemma", "rwkv", "rwkv5", "rwkv6", "rwkv7", "xlstm", "zamba", "zamba2", "hymba", "plamo2", "longcat_flash", "jetmoe", "qwen", "blt"]
-)
-ENCODERS = frozenset(
-    ["bert", "roberta", "xlm-roberta", "distilbert", "albert", "electra", "deberta", "deberta-v2", "modernbert", "mpnet", "nomic_bert", "vit", "clip", "siglip", "wav2vec2", "t5", "mt5", "bart", "whisper", "t5gemma"]
-)
+_UNREADABLE = """mllama_text_model nemotron-nas deci openelm phi4flash recurrent_gemma rwkv rwkv5
+rwkv6 rwkv7 xlstm zamba zamba2 hymba plamo2 longcat_flash jetmoe blt moshi"""
+_ENCODERS = """bert bert-generation roberta xlm-roberta distilbert albert electra deberta deberta-v2
+modernbert mpnet nomic_bert vit clip siglip wav2vec2 t5 mt5 t5gemma bart whisper trocr git"""
+UNREADABLE = frozenset(_UNREADABLE.split())
+ENCODERS = frozenset(_ENCODERS.split())

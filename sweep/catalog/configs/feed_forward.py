@@ -6,6 +6,8 @@ from typing import Any
 from sweep.catalog.configs.keys import Keys
 from sweep.catalog.configs.mixers import borrows_cache
 
+_MLP_KINDS = {"dense": False, "sparse": True, "moe": True, "hash_moe": True}
+
 
 def expert_layers(keys: Keys, layers: int) -> list[bool]:
     """Whether each layer routes to experts, from whichever way the config spells it."""
@@ -19,7 +21,9 @@ def expert_layers(keys: Keys, layers: int) -> list[bool]:
     first = keys.integer("first_k_dense_replace")
     to_the_end = keys.get("moe_layer_end_index") == -1
     last = layers if to_the_end else keys.integer("moe_layer_end_index", layers)
-    if keys.integer("num_experts") <= 1 or not keys.flag("enable_moe_block", True):
+    if keys.of_layer(layers - 1, layers).integer("num_experts") <= 1 or not keys.flag(
+        "enable_moe_block", True
+    ):
         return [False] * layers
     if listed or named is not None:
         return listed or [i in (named or ()) for i in range(layers)]
@@ -27,9 +31,6 @@ def expert_layers(keys: Keys, layers: int) -> list[bool]:
         first <= i <= last and i % period == offset and (i + 1) % step == 0 and i not in dense
         for i in range(layers)
     ]
-
-
-_MLP_KINDS = {"dense": False, "sparse": True, "moe": True, "hash_moe": True}
 
 
 def mlp(keys: Keys, layer: int) -> dict[str, Any]:
@@ -66,7 +67,7 @@ def _intermediate_size(keys: Keys) -> int:
         size = int(keys.number("block_ffn_dim_multiplier", 1) * (2 * size // 3))
         multiple = keys.size("block_multiple_of", 256)
         size = multiple * math.ceil(size / multiple)
-    return size
+    return size // 2 if keys.flag("size_counts_gate") else size
 
 
 def _is_gated(keys: Keys) -> bool:

@@ -1,5 +1,6 @@
 """A config's keys under one spelling each, checked as they are read."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ num_key_value_heads num_kv_heads n_head_kv n_kv_heads attn_config.kv_n_heads mul
 head_dim attention_head_dim kv_channels head_size
 intermediate_size ffn_hidden_size n_inner ffn_dim ffn_config.ffn_hidden_size mlp_hidden_size d_ff
   block_ff_dim decoder_ffn_dim
-expansion_ratio mlp_ratio
+expansion_ratio mlp_ratio intermediate_multiple_size
 vocab_size padded_vocab_size
 max_position_embeddings n_positions max_seq_len max_sequence_length seq_length model_max_length
   n_ctx max_context_length
@@ -30,6 +31,7 @@ attn_output_gate use_output_gate
 multi_query multi_query_attention
 sliding_window sliding_window_size window_size attention_window_size
 sliding_window_pattern _sliding_window_pattern global_attn_every_n_layers
+  global_attention_every_n_layers
 layer_types layers_block_type attention_layers
 attn_layer_indices full_attn_idxs
 num_global_key_value_heads global_num_key_value_heads
@@ -41,11 +43,18 @@ moe_intermediate_size expert_intermediate_size moe_ffn_hidden_size expert_ffn_hi
   expert_hidden_dim
 n_shared_experts num_shared_experts num_shared_expert moe_num_shared_experts
 shared_expert_intermediate_size moe_shared_expert_intermediate_size shared_intermediate_size
-  share_expert_dim
-intermediate_size_mlp dense_intermediate_size
+  share_expert_dim shared_experts_intermediate_size
+intermediate_size_mlp dense_intermediate_size prefix_dense_intermediate_size
+  first_dense_intermediate_size mlp_only_intermediate_size
 first_k_dense_replace num_dense_layers moe_layer_start_index n_dense_layers moe_layer_num_skipped
+  num_dense_blocks
+moe_layer_freq moe_layer_frequency
 decoder_sparse_step interleave_moe_layer_step moe_layer_interval
 moe_layers moe_layers_enum
+linear_num_heads linear_attn_config.num_heads
+linear_head_dim linear_attn_config.head_dim
+linear_conv_kernel_dim linear_attn_config.short_conv_kernel_size short_conv_kernel_size
+indexer_types index_topk_pattern
 mamba_d_state ssm_state_size state_size mamba_state_dim
 mamba_d_conv conv_kernel
 mamba_expand expand
@@ -68,6 +77,16 @@ class Keys:
         self.config = _flattened(config)
         self.defaults = defaults
         self.asked: set[str] = set()
+        self._layer: int | None = None
+        self._layers = 0
+        self._overrides = _per_layer_tables(self.get("per_layer_config") or {})
+
+    def of_layer(self, layer: int, layers: int) -> "Keys":
+        """A view in which a list with a size for each layer reads as this layer's size."""
+        view = copy.copy(self)
+        view._layer, view._layers = layer, layers
+        view.config = self.config | self._overrides.get(layer, {})
+        return view
 
     def get(self, key: str) -> Any:
         """The value, or None. A null in the config overrides the family's default."""
@@ -75,6 +94,8 @@ class Keys:
 
     def integer(self, key: str, default: int = 0, limit: int = MAX_SIZE) -> int:
         name, value = self._find(key)
+        if self._layer is not None and isinstance(value, list) and len(value) >= self._layers:
+            value = value[self._layer]
         return default if value is None else whole_number(name, value, limit)
 
     def size(self, key: str, default: int = 0, limit: int = MAX_SIZE) -> int:
@@ -133,7 +154,8 @@ class Keys:
         return [meanings[entry] for entry in entries]
 
     def unread(self) -> dict[str, Any]:
-        return {name: value for name, value in self.config.items() if name not in self.asked}
+        tables = (self.config, *self._overrides.values())
+        return {k: v for table in tables for k, v in table.items() if v and k not in self.asked}
 
     def _find(self, key: str) -> tuple[str, Any]:
         names = SPELLINGS.get(key, [key])
@@ -152,7 +174,7 @@ def whole_number(name: str, value: Any, limit: int = MAX_SIZE) -> int:
     if isinstance(number, str) and number.strip().isdecimal() and len(number) < 20:
         number = int(number)
     if isinstance(number, list) and number:
-        raise unreadable(f"{name} differs from layer to layer")
+        raise unreadable(f"{name} is the list {quoted(value)}")
     if isinstance(number, int | float) and not isinstance(number, bool):
         if number > limit:
             raise SweepError(f"{name} is past the limit of {limit:,}. Give a smaller number.")
@@ -168,11 +190,21 @@ def unreadable(cause: str) -> SweepError:
     )
 
 
+def _per_layer_tables(tables: Any) -> dict[int, dict[str, Any]]:
+    if not isinstance(tables, Mapping) or not all(isinstance(t, Mapping) for t in tables.values()):
+        raise unreadable(f"per_layer_config is {quoted(tables)}")
+    return {whole_number("per_layer_config", at): lower_case(table) for at, table in tables.items()}
+
+
+def lower_case(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(name).strip().lower(): value for name, value in config.items()}
+
+
 def _flattened(config: Mapping[str, Any]) -> dict[str, Any]:
     flat = {}
-    for name, value in config.items():
+    for name, value in lower_case(config).items():
         if name in NESTED_TABLES and isinstance(value, Mapping):
-            flat.update({f"{name}.{inner}": each for inner, each in value.items()})
+            flat.update({f"{name}.{inner}": each for inner, each in lower_case(value).items()})
         else:
             flat[name] = value
     return flat

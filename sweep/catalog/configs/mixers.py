@@ -77,6 +77,12 @@ def _window(keys: Keys) -> int:
     return keys.integer("sliding_window", limit=MAX_TOKENS)
 
 
+def _layer_window(keys: Keys, kind: str) -> int:
+    if kind == "sliding" and keys.flag("use_sliding_window", True):
+        return keys.size("sliding_window", limit=MAX_TOKENS)
+    return keys.size("attention_chunk_size") if kind == "chunked" else 0
+
+
 def mixers(keys: Keys, kind: str, layer: int) -> list[Fields]:
     """The mixers of one layer: none, one, or two side by side."""
     if kind in ("mlp", "experts"):
@@ -87,11 +93,12 @@ def mixers(keys: Keys, kind: str, layer: int) -> list[Fields]:
         return [_compressed(keys, kind, layer)]
     if kind in _COMPRESSED_KINDS:
         raise unreadable(f"layer {layer} is {kind} with no o_lora_rank")
-    return [_latent(keys, kind) if keys.get("kv_lora_rank") else _attention(keys, kind, layer)]
+    latent = keys.get("kv_lora_rank") and keys.flag("use_mla", True)
+    return [_latent(keys, kind, layer) if latent else _attention(keys, kind, layer)]
 
 
 def _attention(keys: Keys, kind: str, layer: int) -> Fields:
-    heads = keys.size("num_attention_heads")
+    heads = keys.size("num_attention_heads_per_layer", keys.size("num_attention_heads"))
     head_dim = keys.size("head_dim", keys.size("hidden_size") // heads)
     shape = {
         "heads": heads,
@@ -110,11 +117,10 @@ def _attention(keys: Keys, kind: str, layer: int) -> Fields:
         },
     }.get(kind, {})
     shape |= {field: keys.integer(key) or shape[field] for field, key in own_shape.items()}
-    windows = {"sliding": _window(keys), "chunked": keys.integer("attention_chunk_size")}
     return {
         "kind": "attention",
         **shape,
-        "window": windows.get(kind, 0),
+        "window": _layer_window(keys, kind),
         "chunked": kind == "chunked",
         "bias": keys.flag("attention_bias"),
         "qk_norm": (keys.text("qk_norm_span") or "head") if keys.flag("use_qk_norm") else "none",
@@ -125,6 +131,8 @@ def _attention(keys: Keys, kind: str, layer: int) -> Fields:
 
 
 def borrows_cache(keys: Keys, layer: int) -> bool:
+    if keys.flag("use_cla"):
+        return layer % keys.size("cla_share_factor", 2) > 0
     borrowers = keys.integer("num_kv_shared_layers")
     return borrowers > 0 and layer >= keys.size("num_hidden_layers") - borrowers
 
@@ -138,7 +146,7 @@ def _kv_heads(keys: Keys, heads: int) -> int:
     return 1 if single and not grouped else stated or heads
 
 
-def _latent(keys: Keys, kind: str) -> Fields:
+def _latent(keys: Keys, kind: str, layer: int) -> Fields:
     heads = keys.size("num_attention_heads")
     return {
         "kind": "latent",
@@ -148,8 +156,9 @@ def _latent(keys: Keys, kind: str) -> Fields:
         "nope_dim": keys.size("qk_nope_head_dim"),
         "rope_dim": keys.integer("qk_rope_head_dim"),
         "value_dim": keys.size("v_head_dim", keys.size("hidden_size") // heads),
-        "window": _window(keys) if kind == "sliding" else 0,
-        "indexer": _indexer(keys) if keys.get("index_topk") else None,
+        "window": _layer_window(keys, kind),
+        "output_gate": keys.flag("attn_output_gate"),
+        "indexer": _indexer(keys, layer) if keys.get("index_topk") and kind == "full" else None,
     }
 
 
@@ -161,7 +170,7 @@ def _compressed(keys: Keys, kind: str, layer: int) -> Fields:
         ratio = whole_number("compress_rates", rates.get(kind, 0))
     else:
         raise unreadable(f"compress_ratios has no entry for layer {layer}")
-    indexer = _indexer(keys)
+    indexer = _indexer(keys, layer)
     return {
         "kind": "compressed",
         "heads": keys.size("num_attention_heads"),
@@ -175,9 +184,14 @@ def _compressed(keys: Keys, kind: str, layer: int) -> Fields:
     }
 
 
-def _indexer(keys: Keys) -> Fields:
+def _indexer(keys: Keys, layer: int) -> Fields:
+    borrowing = {"full": False, "f": False, "shared": True, "s": True}
+    listed = keys.per_layer("indexer_types", keys.size("num_hidden_layers"), borrowing)
+    since_first = max(0, layer + 1 - keys.integer("index_skip_topk_offset", 2))
+    by_period = since_first % keys.size("index_topk_freq", 1) > 0
     return {
         "heads": keys.size("index_n_heads"),
         "head_dim": keys.size("index_head_dim"),
         "top_k": keys.size("index_topk"),
+        "borrowed": listed[layer] if listed else by_period,
     }

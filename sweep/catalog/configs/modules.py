@@ -35,6 +35,7 @@ _MODULES = {
     "down_proj": ("down_proj", "w2"),
 }
 _ROOTS = ("model", "model.language_model", "language_model.model", "backbone")
+_BACKTRACKING = re.compile(r"\(\?<?[=!]")
 _ROOT = re.compile(r"^((model|language_model|backbone|transformer|thinker)\.)+(?=layers\.)")
 
 
@@ -82,15 +83,17 @@ def _as_regex(pattern: str) -> str:
 
 def _compiled(patterns: Iterable[str]) -> SchemaValidator | None:
     """One matcher for all. Pydantic's engine takes linear time, whatever the pattern."""
-    usable = []
-    for pattern in patterns:
-        if _matcher(pattern) is None:
-            warn(f"quantization_config: the pattern {quoted(pattern)} was passed over.")
-        else:
-            usable.append(pattern)
-    matcher = _matcher("|".join(usable)) if usable else None
-    if usable and matcher is None:
-        raise SweepError("the module patterns are too large to match. Simplify them.")
+    usable = list(patterns)
+    if not usable:
+        return None
+    if matcher := _matcher("|".join(usable)):
+        return matcher
+    # That engine has no look-around.
+    for pattern in filter(_BACKTRACKING.search, usable):
+        warn(f"quantization_config: passed over the pattern {quoted(pattern)}, which looks around.")
+    usable = [pattern for pattern in usable if not _BACKTRACKING.search(pattern)]
+    if (matcher := _matcher("|".join(usable) or "^$")) is None:
+        raise SweepError("a module pattern is not valid, or is too large to match. Mend it.")
     return matcher
 
 

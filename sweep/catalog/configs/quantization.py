@@ -93,7 +93,7 @@ def _table(value: Any) -> Keys:
 
 
 def _ignored(keys: Keys) -> Selection:
-    entries = next(filter(None, map(keys.get, _IGNORE_LISTS)), [])
+    entries: Any = next(filter(None, map(keys.get, _IGNORE_LISTS)), [])
     dynamic = keys.get("dynamic")
     if isinstance(dynamic, Mapping) and isinstance(entries, list):
         entries = [*entries, *(f"re:{key[2:]}" for key in dynamic if key.startswith("-:"))]

@@ -9,8 +9,8 @@ from sweep.catalog.configs.keys import Keys, unreadable
 def recurrent(keys: Keys) -> dict[str, Any]:
     telling_keys = {
         "linear_num_value_heads": _delta_net,
-        "linear_attn_config.head_dim": _kimi_delta,
-        "conv_L_cache": _short_convolution,
+        "linear_head_dim": _kimi_delta,
+        "conv_l_cache": _short_convolution,
         "mamba_n_heads": _mamba2,
         "mamba_d_head": _mamba2,
         "mamba_dt_rank": _mamba,
@@ -84,16 +84,17 @@ def _delta_net(keys: Keys) -> dict[str, int]:
 
 
 def _kimi_delta(keys: Keys) -> dict[str, int]:
-    heads = keys.size("linear_attn_config.num_heads")
-    head_dim = keys.size("linear_attn_config.head_dim")
+    heads = keys.size("linear_num_heads")
+    head_dim = keys.size("linear_head_dim")
     inner = heads * head_dim
+    rank = 0 if keys.flag("full_rank_gates") else head_dim  # of the forget and output gates
     return _with_convolution(
         3 * inner,
-        keys.size("linear_attn_config.short_conv_kernel_size", 4),
+        keys.size("linear_conv_kernel_dim", 4),
         heads=heads,
-        projected=3 * inner + 2 * head_dim + heads,
+        projected=3 * inner + 2 * (rank or inner) + heads,
         inner=inner,
-        other=2 * head_dim * inner + inner + heads + head_dim,  # two low-rank gates
+        other=2 * rank * inner + inner + heads + head_dim,
         state=inner * head_dim,
     )
 
@@ -113,5 +114,5 @@ def _lightning(keys: Keys) -> dict[str, int]:
 
 def _short_convolution(keys: Keys) -> dict[str, int]:
     width = keys.size("hidden_size")
-    kernel = keys.size("conv_L_cache")
+    kernel = keys.size("conv_l_cache")
     return _with_convolution(width, kernel, heads=width, projected=3 * width, inner=width)
