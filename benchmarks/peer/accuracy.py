@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from aiconfigurator.sdk import models, perf_database
 from aiconfigurator.sdk.config import RuntimeConfig
@@ -86,6 +87,9 @@ def layout_of(row: Row) -> Layout:
     if precision == "mxfp4" and backend == "trtllm" and perf_database.is_blackwell_system(system):
         moe = "w4a8_mxfp4_mxfp8"  # as its own search chooses
     cache = CACHE_MODES.get(row.get("kv_precision", ""))
+    degrees: dict[str, Any] = {
+        name: int(degree) for name, degree in re.findall(r"(tp|pp|dp|ep)(\d+)", row["shard"])
+    }
     return Layout(
         QUANTISED.get((base, precision), base),
         system,
@@ -95,7 +99,7 @@ def layout_of(row: Row) -> Layout:
         moe=moe,
         cache=cache,
         attention="bfloat16" if cache == "bfloat16" else None,
-        **{name: int(n) for name, n in re.findall(r"(tp|pp|dp|ep)(\d+)", row["shard"])},
+        **degrees,
     )
 
 
