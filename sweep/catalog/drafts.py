@@ -1,7 +1,7 @@
 """The small models that propose tokens in speculative decoding."""
 
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.layers import Attending, Attention, Block, Experts, Mlp
+from sweep.catalog.layers import MAX_SIZE, Attending, Attention, Block, Experts, Mlp
 
 EAGLE_VOCABULARY = 32_000
 
@@ -37,6 +37,6 @@ def eagle_draft(model: Architecture) -> Architecture:
         tied=True,  # it looks its inputs up in the model's table, and stores only a head
         blocks=(
             Attention(kind="attention", count=1, heads=heads, kv_heads=groups, head_dim=128),
-            Mlp(kind="mlp", count=1, size=7 * model.width // 2),
+            Mlp(kind="mlp", count=1, size=min(7 * model.width // 2, MAX_SIZE)),
         ),
     )

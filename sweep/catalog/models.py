@@ -136,7 +136,8 @@ def define_model(label: str, table: Mapping[str, Any], folder: Path) -> Architec
         with plain_errors():
             return Architecture.model_validate({"id": own_id, **changes, "label": label})
     if like is None and ("model_type" in changes or not in_catalog(label)):
-        return read_table(changes, id=own_id, label=label)
+        fields = {name: changes.pop(name) for name in _SAME_CHECKPOINT & changes.keys()}
+        return apply_changes(read_table(changes, id=own_id, label=label), fields)
     if not isinstance(like, str | None):
         raise SweepError(f"like is {quoted(like)}. Give the name of one model, in quotes.")
     parent = find_model(label if like is None else like, folder)

@@ -207,6 +207,7 @@ def test_a_known_family_with_new_structure_gets_a_warning():
         ({"layer_types": ["linear_attention"] * 32}, "recurrent layers of an unknown kind"),
         ({"layer_types": ["sliding_attention"] * 32}, "sliding_window is missing"),
         ({"layer_types": ["full_attention"]}, "each of 32 layers"),
+        ({"sliding_window": 64, "cache_implementation": "hybrid"}, "no key says which"),
         ({"model_type": "rwkv"}, "cannot read"),
         ({"model_type": "bert"}, "has an encoder"),
         ({"is_encoder_decoder": True}, "has an encoder"),
@@ -329,8 +330,12 @@ def test_most_configs_read_well_with_their_family_hidden(shared):
         config.get("text_config", config)["model_type"] = "novel"
         with warnings.catch_warnings(record=True) as caught, suppress(SweepError):
             warnings.simplefilter("always")
-            errors.append(abs(read(config).parameters / int(row["parameters"]) - 1))
+            model = read(config)
+            weights = model.parameters / int(row["parameters"])
+            cache = cache_bytes(model, 32768) / int(row["kv_bytes_per_sequence_32768"])
+            errors.append(max(abs(weights - 1), abs(cache - 1)))
             assert "'novel'" in str(caught[0].message)
     close = sum(error < 0.01 for error in errors)
     print(f"{len(errors)} read, {close} within 1%, worst {max(errors):.1%}")
-    assert close >= 55
+    assert close >= 50
+    assert max(errors) < 0.03

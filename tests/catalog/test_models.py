@@ -199,8 +199,8 @@ def test_hub_failures_say_what_to_do(hub, error, message):
 
 
 def test_config_keys_in_place_define_a_model():
-    model = define_model("mine", SMALL | {"rope_theta": 1e6}, HERE)
-    assert (model.id, model.parameters) == ("mine", SMALL_PARAMETERS)
+    model = define_model("mine", SMALL | {"rope_theta": 1e6, "precision": "fp8"}, HERE)
+    assert (model.id, model.parameters, model.precision) == ("mine", SMALL_PARAMETERS, "fp8")
 
 
 def test_config_keys_turn_one_model_into_its_larger_sibling():

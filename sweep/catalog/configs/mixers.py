@@ -68,6 +68,8 @@ def _sliding_pattern(keys: Keys, layers: int) -> list[str]:
         return [LAYER_KINDS[pattern[i % len(pattern)].lower()] for i in range(layers)]
     if period := keys.integer("sliding_window_pattern"):
         return ["sliding" if (i + 1) % period else "full" for i in range(layers)]
+    if keys.get("cache_implementation") == "hybrid" and not (first or keys.get("layer_types")):
+        raise unreadable("only some layers have a sliding window, and no key says which")
     return ["sliding" if i >= first else "full" for i in range(layers)]
 
 

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter
 from sweep.catalog.architecture import Architecture, plain_errors
 from sweep.catalog.configs import feed_forward, mixers
 from sweep.catalog.configs.families import ENCODERS, FAMILIES, NESTED_DEFAULTS, UNREADABLE
-from sweep.catalog.configs.keys import SPELLINGS, Keys, lower_case, unreadable
+from sweep.catalog.configs.keys import Keys, lower_case, unreadable
 from sweep.catalog.configs.quantization import read_precision
 from sweep.catalog.configs.unread import is_harmless, unread_structure
 from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS, AnyBlock, Block
-from sweep.errors import SweepError, closest, quoted, unknown, warn
+from sweep.errors import SweepError, quoted, unknown, warn
 
 _TEXT_TABLES = ("thinker_config", "text_config", "llm_config", "language_config")
 _INHERITED = (
@@ -24,8 +24,6 @@ _INHERITED = (
     "compression_config",
     "tie_word_embeddings",
 )
-
-_KNOWN_KEYS = {name for names in SPELLINGS.values() for name in names}
 
 
 def read_config(config: Any, *, id: str, label: str, source: str = "") -> Architecture:
@@ -63,9 +61,6 @@ def read_table(table: Mapping[str, Any], *, id: str, label: str) -> Architecture
     if "model_type" in table:
         return read_config(table, id=id, label=label, source=source)
     keys = config_keys(table)
-    for name in keys.config:
-        if name not in _KNOWN_KEYS and closest(str(name), ["like", *SPELLINGS], cutoff=0.85):
-            raise unknown("key", str(name), ["like", *SPELLINGS])
     if keys.get("hidden_size") is None:
         raise SweepError(
             'needs like = "A-MODEL", or the keys of a config.json: hidden_size is one.'

@@ -14,6 +14,7 @@ expert moe mamba ssm linear lora latent _rank window sliding pattern layer_type 
 block_config per_layer hybrid recurr conv shar(e|ing) cross_att compress spars index_ indexer top_?k
 ffn mlp intermediate kv_ key_value heads head_dim _layers layer_group loop ngram_vocab engram
 adapter gat(e|ing) residual att(n|ention)_type local _proj_ embedding_(size|dim) codebook
+attention_chunk
 """)
 _NUMERICS = """
 bias drop eps loss aux jitter noise scal(e|ing) multiplier norm _act$ activation act_fn init rope
@@ -25,7 +26,7 @@ hash_layers moe_gate$ shared_moe_mode combination_strategy mixed_mlp
 """
 _NOT_THE_TEXT_MODEL = """
 vision visual image audio video ^mm_ mtp nextn summary _token ^top_k$ ^_ llm_compressor
-kernels fused impl parallel overlap mamba_chunk_size
+kernels fused impl parallel overlap mamba_chunk_size use_cache _version$
 """
 # Said twice, left over from a kind of block that the model lacks, or under 1% of any model.
 _REDUNDANT = """
