@@ -1,0 +1,179 @@
+"""The constants of each engine on each chip: the shipped fit, and users' calibration files."""
+
+import functools
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.resources import files as package_files
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from sweep import files
+from sweep.catalog import priors
+from sweep.catalog.chips import Hardware
+from sweep.catalog.engines import DATAFLOW, stack
+from sweep.errors import SweepError, at, quoted, unknown
+from sweep.physics.constants import Constants, Errors
+
+FORMAT = 1
+FORMAT_KEY = "sweep_calibration_format"
+
+# No fit is possible from a few advertised speeds. These are judgements; see docs/accuracy.md.
+DATAFLOW_CONSTANTS = Constants(
+    weight_bandwidth=0.85,
+    dense_compute=0.6,
+    expert_bandwidth=0.8,
+    expert_compute=0.6,
+    cache_bandwidth=0.8,
+    attention_compute=0.5,
+    prompt_attention_compute=0.5,
+    link_efficiency=0.8,
+    network_efficiency=0.8,
+    request_time=0.015,
+    idle_power=0.3,
+    waiting_power=0.5,
+)
+DATAFLOW_ERROR = 0.6
+UNMEASURED_VENDOR_ERROR = 0.35
+UNMEASURED_ENGINE_ERROR = 0.15
+
+
+class Fit(BaseModel):
+    """The shipped fit: offsets by group, what it was fitted to, and how it did on held-out rows."""
+
+    offsets: dict[str, dict[str, float]] = {}
+    measured: dict[str, list[str]] = {}  # engines by chip
+    vendors: list[str] = []
+    errors: dict[str, float] = {}
+    unmeasured_chip_error: float = 0.0
+
+    def z(self, engine: str, chip: Hardware) -> np.ndarray:
+        rows = [self.offsets.get(group, {}) for group in priors.groups(engine, chip)]
+        return priors.CENTRE + [sum(row.get(name, 0) for row in rows) for name in priors.PRIORS]
+
+    def setup_error(self, engine: str, chip: Hardware) -> float:
+        engines = self.measured.get(chip.id)
+        return float(
+            np.linalg.norm([
+                self.unmeasured_chip_error * (engines is None),
+                UNMEASURED_VENDOR_ERROR * (chip.vendor not in self.vendors),
+                UNMEASURED_ENGINE_ERROR * (engines is not None and engine not in engines),
+            ])
+        )  # fmt: skip
+
+
+@functools.cache
+def shipped_fit() -> Fit:
+    path = package_files("sweep.catalog") / "data" / "constants.json"
+    return Fit.model_validate_json(path.read_bytes())
+
+
+class Setup(BaseModel):
+    """One engine on one chip, as a user measured it."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    engine: str
+    hardware: str
+    rows: Annotated[int, Field(ge=1)]
+    constants: dict[str, Annotated[float, Field(ge=0)]]
+
+
+class Calibration(BaseModel):
+    """With no setups, this is the shipped calibration."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    setups: tuple[Setup, ...] = ()
+    source: str = ""
+    sweep_version: str = ""
+    error_before: float | None = None  # median, on held-out rows
+    error_after: float | None = None
+
+    def _setup(self, engine: str, chip: Hardware) -> Setup | None:
+        """A chip that is `like` a calibrated one inherits from it."""
+        own = {setup.hardware.lower(): setup for setup in self.setups if setup.engine == engine}
+        return own.get(chip.id.lower()) or own.get(chip.like)
+
+    def constants(self, engine: str, chip: Hardware) -> Constants:
+        engine = stack(engine, chip)
+        if engine == "ideal":
+            return Constants()
+        constants = DATAFLOW_CONSTANTS
+        if engine != DATAFLOW:
+            values = priors.to_constants(shipped_fit().z(engine, chip))
+            constants = Constants(**dict(zip(priors.PRIORS, values.tolist(), strict=True)))
+        setup = self._setup(engine, chip)
+        return constants if setup is None else constants._replace(**setup.constants)
+
+    def setup_error(self, engine: str, chip: Hardware) -> float:
+        """Each row that a user measured narrows what the shipped fit could not know."""
+        engine = stack(engine, chip)
+        error = DATAFLOW_ERROR if engine == DATAFLOW else shipped_fit().setup_error(engine, chip)
+        setup = self._setup(engine, chip)
+        measured = setup is not None and setup.hardware.lower() == chip.id.lower()
+        return error / (1 + setup.rows) ** 0.5 if setup and measured else error
+
+    @property
+    def errors(self) -> Errors:
+        return Errors(**shipped_fit().errors)
+
+    @property
+    def name(self) -> str:
+        """Says in a result which constants made it."""
+        if not self.setups:
+            return f"shipped ({_digest(shipped_fit())})"
+        return f"{self.source or 'calibration'} ({_digest(self)})"
+
+    def document(self) -> dict[str, Any]:
+        return {FORMAT_KEY: FORMAT} | self.model_dump(mode="json")
+
+
+def _digest(record: BaseModel) -> str:
+    content = record.model_dump(mode="json", exclude={"source"})
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
+
+
+def read_calibration(path: Path) -> Calibration:
+    document = files.read_json(path)
+    with at(str(path)):
+        return parse_calibration(document).model_copy(update={"source": path.name})
+
+
+def _lower_keys(node: Any) -> Any:
+    if isinstance(node, Mapping):
+        return {str(key).strip().lower(): _lower_keys(value) for key, value in node.items()}
+    return [_lower_keys(item) for item in node] if isinstance(node, list) else node
+
+
+def parse_calibration(document: object) -> Calibration:
+    fields = _lower_keys(document) if isinstance(document, Mapping) else {}
+    version = fields.pop(FORMAT_KEY, None)
+    if version is None:
+        raise SweepError("not a calibration file. Make one with `sweep calibrate`.")
+    if version != FORMAT:
+        raise SweepError(
+            f"has format {quoted(version)}, and this sweep reads format {FORMAT}. Upgrade sweep."
+        )
+    try:
+        calibration = Calibration.model_validate(fields)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(map(str, problem["loc"]))
+        raise SweepError(f"{place}: {problem['msg']}. Mend it, or calibrate again.") from None
+    for setup in calibration.setups:
+        _check_constants(setup.constants)
+    return calibration
+
+
+def _check_constants(constants: Mapping[str, float]) -> None:
+    for name, value in constants.items():
+        if name not in priors.PRIORS:
+            raise unknown("constant", name, priors.PRIORS, "Calibrate again.")
+        divisor = name.endswith(("_bandwidth", "_compute", "_efficiency"))
+        high = max(priors.PRIORS[name].high, getattr(Constants(), name))
+        if value > high or (divisor and value == 0):
+            raise SweepError(f"{name}: {value:g} is outside 0 to {high:g}. Calibrate again.")

@@ -1,0 +1,122 @@
+"""A grid reduced to numbers: all that is needed to compute any block, here or on a worker."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.compute.kernel import Program, compiled, pack, plan_packing, result_shapes
+from sweep.compute.tiling import Tiling
+from sweep.dataset.netcdf import Chunk, Storage, compress
+from sweep.dataset.results import RESULTS, chosen_results
+from sweep.grid.assemble import configuration
+from sweep.grid.choices import Choices
+from sweep.grid.columns import crossed_columns
+from sweep.grid.grid import Grid
+from sweep.physics.configuration import Configuration
+from sweep.physics.predict import NEED_A_RUN
+from sweep.physics.records import Array
+from sweep.version import VERSION
+
+BLOCK_POINTS = 2**18
+
+
+@dataclass(frozen=True)
+class Job:
+    program: Program
+    packed: tuple[np.ndarray, ...]
+    tiling: Tiling  # a dimension on which no result depends has length 1 here
+    dimensions: tuple[str, ...]
+    axes: dict[str, tuple[int, ...]]  # by variable: the positions of the dimensions that it has
+
+    def inputs(self, block: int) -> tuple[np.ndarray, ...]:
+        return tuple(
+            array if array.ndim == 1 else self.tiling.cut(array, block) for array in self.packed
+        )
+
+    def launch(self, block: int) -> dict[str, Array]:
+        """Start a block. Each result broadcasts to `tiling.block`, and may not be ready yet."""
+        return compiled(self.program)(self.inputs(block))
+
+    def along(self, variable: str, per_dimension: tuple) -> tuple:  # type: ignore[type-arg]
+        """The entries of `per_dimension` for the dimensions that `variable` has."""
+        return tuple(per_dimension[axis] for axis in self.axes[variable])
+
+    def owned(self, block: int, results: dict[str, Array]) -> dict[str, np.ndarray]:
+        """The results that no earlier block gave, each with only its own dimensions."""
+        moved = {axis for axis, start in enumerate(self.tiling.offset(block)) if start}
+        return {
+            name: np.asarray(result).reshape(self.along(name, self.tiling.block))
+            for name, result in results.items()
+            if moved <= set(self.axes[name])
+        }
+
+    def chunks(self, block: int, results: dict[str, Array]) -> list[Chunk]:
+        offset = self.tiling.offset(block)
+        return [
+            Chunk(name, self.along(name, offset), compress(values))
+            for name, values in self.owned(block, results).items()
+        ]
+
+    @property
+    def storage(self) -> dict[str, Storage]:
+        return {
+            name: Storage(self.along(name, self.dimensions), self.along(name, self.tiling.block))
+            for name in self.axes
+        }
+
+    @property
+    def nbytes(self) -> int:
+        """Of all the results, before compression."""
+        return sum(
+            math.prod(self.along(name, self.tiling.shape)) * np.dtype(RESULTS[name].dtype).itemsize
+            for name in self.axes
+        )
+
+    def fingerprint(self) -> str:
+        """Equal for two jobs only if their blocks are interchangeable."""
+        digest = hashlib.sha256(repr((VERSION, self.program, self.tiling, self.axes)).encode())
+        for array in self.packed:
+            digest.update(array.tobytes())
+        return digest.hexdigest()
+
+
+def _configuration(grid: Grid, *, probe: bool) -> Configuration:
+    columns = crossed_columns(grid.axes, probe=probe)
+    return configuration(Choices(columns, grid.records, grid.calibration))
+
+
+def plan_job(
+    grid: Grid, variables: str | Iterable[str] | None = None, block_points: int | None = None
+) -> Job:
+    grid.check_runnable()
+    probe = _configuration(grid, probe=True)
+    program = plan_packing(probe)
+    shapes = result_shapes(program, tuple(array.shape for array in pack(program, probe)))
+    depends = {
+        name: {axis for axis, length in enumerate(shape) if length > 1}
+        for name, shape in shapes.items()
+    }
+    # A list of one keeps its dimension, even where it names the default and compiles to nothing.
+    unused = set(range(len(grid.shape))).difference(*depends.values())
+    lone = {axis for axis in unused if grid.shape[axis] == 1}
+    names = chosen_results(variables, shapes)
+    axes = {
+        name: tuple(
+            sorted(
+                depends[name] | (lone if name in (*NEED_A_RUN, "status", "bottleneck") else set())
+            )
+        )
+        for name in names
+    }
+    needed = set().union(*axes.values())
+    shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
+    return Job(
+        program=program.only(names),
+        packed=pack(program, _configuration(grid, probe=False)),
+        tiling=Tiling.of(shape, block_points or BLOCK_POINTS),
+        dimensions=grid.dimensions,
+        axes=axes,
+    )

@@ -1,0 +1,104 @@
+"""The physics as one compiled function of a few packed arrays."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from sweep.dataset.results import RESULTS
+from sweep.physics.configuration import Configuration
+from sweep.physics.predict import predict, predict_masked
+from sweep.physics.records import Array
+
+# The first keeps `physics.numerics.once` from being undone. Options come and go between
+# releases of XLA, so the kernel falls back on none.
+_CPU_OPTIONS = {
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that compilation depends on, but for shapes.
+
+    A configuration has hundreds of numbers, and passing each as an argument would cost more than
+    a block's arithmetic. So those that vary along the same dimensions travel as one array.
+    """
+
+    structure: Any
+    slots: tuple[tuple[int, int], ...]  # for each number: its array, and its row there
+    variables: tuple[str, ...] | None = None  # None for every one, the private ones too
+    masked: bool = True
+
+    def configuration(self, packed: Sequence[Array]) -> Configuration:
+        return self.structure.unflatten([packed[array][row] for array, row in self.slots])
+
+    def __call__(self, packed: Sequence[Array]) -> dict[str, Array]:
+        """Traceable, so that a caller can compile more around it."""
+        results = (predict_masked if self.masked else predict)(self.configuration(packed))
+        return {
+            name: jnp.asarray(results[name], RESULTS[name].dtype if name in RESULTS else "float32")
+            for name in self.variables or results
+        }
+
+    def only(self, variables: Sequence[str]) -> "Program":
+        return replace(self, variables=tuple(variables))
+
+
+def plan_packing(probe: Configuration) -> Program:
+    """Group the numbers of a configuration by their shape."""
+    leaves, structure = jax.tree.flatten(probe)
+    counts: dict[tuple[int, ...], int] = {}
+    slots = []
+    for leaf in leaves:
+        shape = np.shape(leaf)
+        counts[shape] = counts.get(shape, 0) + 1
+        slots.append((list(counts).index(shape), counts[shape] - 1))
+    return Program(structure, tuple(slots))
+
+
+def pack(program: Program, config: Configuration) -> tuple[np.ndarray, ...]:
+    rows: dict[int, list[Array]] = {}
+    for (array, _), leaf in zip(program.slots, jax.tree.leaves(config), strict=True):
+        rows.setdefault(array, []).append(leaf)
+    return tuple(np.array(leaves, np.float32) for leaves in rows.values())
+
+
+@functools.lru_cache(maxsize=256)
+def result_shapes(
+    program: Program, shapes: tuple[tuple[int, ...], ...]
+) -> dict[str, tuple[int, ...]]:
+    inputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
+    with _usual_promotion():
+        return {name: result.shape for name, result in jax.eval_shape(program, inputs).items()}
+
+
+def _usual_promotion() -> Any:
+    """Scalars broadcast against blocks, whatever the host program has configured."""
+    return jax.numpy_rank_promotion("allow")
+
+
+@functools.cache
+def _compiler_options() -> dict[str, Any]:
+    if jax.default_backend() != "cpu":
+        return {}
+    try:
+        jax.jit(jnp.negative, compiler_options=_CPU_OPTIONS).lower(0.0).compile()
+    except jax.errors.JaxRuntimeError:
+        return {}
+    return _CPU_OPTIONS
+
+
+def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`jax.jit`, with the compiler options that the physics is written for."""
+    return jax.jit(function, compiler_options=_compiler_options(), **options)
+
+
+@functools.lru_cache(maxsize=128)
+def compiled(program: Program) -> Callable[[Sequence[Array]], dict[str, Array]]:
+    return tuned_jit(program.__call__)

@@ -1,0 +1,97 @@
+"""Results for the rows of a table."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from os import PathLike
+from typing import Any, TypeAlias
+
+import jax
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.compute.kernel import compiled, pack, plan_packing
+from sweep.dataset.labels import POINT, point_dataset
+from sweep.dataset.netcdf import open_result
+from sweep.dataset.results import RESULTS, chosen_results
+from sweep.errors import SweepError
+from sweep.grid.assemble import configuration
+from sweep.grid.choices import Choices
+from sweep.grid.grid import load_grid
+from sweep.grid.rows import Rows, table_rows, warn_of_slips
+from sweep.grid.settings import SETTINGS, folded_key
+from sweep.grid.source import GRID_ATTRIBUTE, GridSource, is_netcdf
+from sweep.grid.tables import Table, read_table
+from sweep.physics.configuration import Configuration
+
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | xr.Dataset | dict[str, Any]
+
+# Tables are padded to one of few lengths, so that few kernels are compiled.
+_LENGTHS = (64, 1024, 8192, 32768)
+
+
+def evaluate(table: TableSource, *, grid: GridSource = None, **settings: Any) -> xr.Dataset:
+    """One result for each row of `table`, along the dimension `point`.
+
+    `table` is a DataFrame, a dict of columns, a CSV file, or a front. An empty cell is the
+    default. `settings` hold for every row, and replace columns of the same name. `grid` supplies
+    records, and values for what the table leaves out.
+    """
+    rows, _ = read_rows(table, grid, settings)
+    results = row_results(rows)
+    return point_dataset(rows, {name: results[name] for name in chosen_results(None, results)})
+
+
+def read_rows(
+    source: TableSource, grid: GridSource, settings: dict[str, Any]
+) -> tuple[Rows, Table]:
+    if isinstance(source, str | PathLike) and is_netcdf(source):
+        source = open_result(source)
+    if isinstance(source, xr.Dataset):
+        if set(source.dims) - {POINT}:
+            raise SweepError("the dataset is a grid, not a list of points. Use `run` to repeat it.")
+        grid = source if grid is None and GRID_ATTRIBUTE in source.attrs else grid
+        source = {name: source[name].values[()] for name in SETTINGS if name in source.variables}
+    table = read_table(source, [*SETTINGS, *RESULTS, "chip_watts"])
+    warn_of_slips(table, harmless=RESULTS)
+    overridden = {folded_key(key) for key, value in settings.items() if value is not None}
+    return table_rows(table, load_grid(grid, settings), overridden), table
+
+
+def row_configuration(rows: Rows) -> Configuration:
+    return configuration(Choices(rows.columns(), rows.grid.records, rows.grid.calibration))
+
+
+def row_results(
+    rows: Rows,
+    variables: Iterable[str] | None = None,
+    *,
+    masked: bool = True,
+    adjust: Callable[[Configuration, np.ndarray], Configuration] | None = None,
+) -> dict[str, np.ndarray]:
+    """`adjust` may change the numbers of the rows that it is given, before they are computed."""
+    if rows.count == 0:
+        raise SweepError("the table has no rows. Add at least one below the header.")
+    length = next((size for size in _LENGTHS if size >= rows.count), _LENGTHS[-1])
+    pieces = []
+    for start in range(0, rows.count, length):
+        which = np.arange(start, start + length).clip(max=rows.count - 1)
+        config = row_configuration(rows.take(which))
+        config = config if adjust is None else adjust(config, which)
+        pieces.append(compute_points(config, length, variables, masked=masked))
+    return {
+        name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]
+    }
+
+
+def compute_points(
+    config: Configuration, length: int, variables: Iterable[str] | None, *, masked: bool
+) -> dict[str, np.ndarray]:
+    """Every number is spread to every point, so that only features tell two kernels apart."""
+    spread = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (length,)), config)
+    program = plan_packing(spread)
+    program = replace(
+        program, variables=None if variables is None else tuple(variables), masked=masked
+    )
+    results = compiled(program)(pack(program, spread))
+    return {name: np.broadcast_to(result, (length,)) for name, result in results.items()}

@@ -1,0 +1,91 @@
+"""Coordinates and attributes: what turns arrays of results into a dataset that explains itself."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.dataset.results import RESULTS
+from sweep.grid.grid import Grid
+from sweep.grid.rows import Rows
+from sweep.grid.settings import SETTINGS
+from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE
+from sweep.version import VERSION
+
+POINT = "point"
+
+
+def result_attributes(name: str) -> dict[str, Any]:
+    result = RESULTS[name]
+    if not result.flags:
+        return {"long_name": result.help, "units": result.unit}
+    return {
+        "long_name": result.help,
+        "flag_values": np.arange(len(result.flags), dtype=result.dtype),
+        "flag_meanings": " ".join(result.flags),
+    }
+
+
+def global_attributes(grid: Grid) -> dict[str, Any]:
+    return {
+        "title": grid.title,
+        "Conventions": "CF-1.11",
+        FORMAT_ATTRIBUTE: FORMAT,
+        "sweep_version": VERSION,
+        "calibration": grid.calibration.name,
+        GRID_ATTRIBUTE: json.dumps(grid.document()),
+    }
+
+
+def label_array(name: str, labels: Sequence[str | float]) -> np.ndarray:
+    """Numbers where every label is one, with NaN for "none"; else text of no fixed width."""
+    setting = SETTINGS[name]
+    if not setting.numeric or any(isinstance(label, str) and label != "none" for label in labels):
+        return np.array(
+            [text if isinstance(text, str) else f"{text:.12g}" for text in labels], object
+        )
+    numbers = np.array([np.nan if label == "none" else label for label in labels], float)
+    counted = setting.whole or setting.unit == "tokens"
+    return numbers.astype(np.int64) if counted and np.all(numbers % 1 == 0) else numbers
+
+
+def coordinate(name: str, dimensions: tuple[str, ...], labels: np.ndarray) -> xr.Variable:
+    attributes = {"long_name": SETTINGS[name].help}
+    if labels.dtype != object:
+        attributes["units"] = SETTINGS[name].unit
+    return xr.Variable(dimensions, labels if dimensions else labels.reshape(()), attributes)
+
+
+def grid_coordinates(grid: Grid) -> dict[str, xr.Variable]:
+    """Axes as dimensions, and fixed settings as scalars."""
+    return {
+        name: coordinate(name, (name,) if axis.is_dimension else (), label_array(name, axis.labels))
+        for name, axis in grid.axes.items()
+    }
+
+
+def grid_dataset(
+    grid: Grid, arrays: Mapping[str, np.ndarray], dimensions: Mapping[str, tuple[str, ...]]
+) -> xr.Dataset:
+    variables = {
+        name: xr.Variable(dimensions[name], array, result_attributes(name))
+        for name, array in arrays.items()
+    }
+    return xr.Dataset(variables, grid_coordinates(grid), global_attributes(grid))
+
+
+def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
+    """One result for each row, along `point`, with the settings that reproduce it."""
+    coordinates = {}
+    for name, axis in rows.grid.axes.items():
+        labels = label_array(name, axis.labels)
+        if name in rows.codes:
+            coordinates[name] = coordinate(name, (POINT,), labels[rows.codes[name]])
+        else:
+            coordinates[name] = coordinate(name, (), labels)
+    variables = {
+        name: xr.Variable(POINT, array, result_attributes(name)) for name, array in arrays.items()
+    }
+    return xr.Dataset(variables, coordinates, global_attributes(rows.grid))

@@ -1,0 +1,176 @@
+"""From what each configuration chose to the records of numbers that the physics takes."""
+
+import functools
+from collections.abc import Callable
+
+from sweep.catalog import engines, mechanisms, quality
+from sweep.catalog.architecture import Architecture
+from sweep.catalog.precisions import KV_BYTES, weight_formats
+from sweep.grid import pools
+from sweep.grid.choices import Choices
+from sweep.grid.columns import Names, look_up, paired
+from sweep.physics.configuration import (
+    Configuration,
+    Decoding,
+    Draft,
+    Evidence,
+    Offload,
+    Quality,
+    Static,
+    Task,
+    Traffic,
+)
+from sweep.physics.records import Array, Cache, Formats, Model, Strategy
+
+_numbers = functools.lru_cache(maxsize=1024)(Architecture.numbers)
+_formats = functools.lru_cache(maxsize=4096)(weight_formats)
+
+
+def configuration(choices: Choices) -> Configuration:
+    engine, chips = choices.names("engine"), pools.chips_of(choices)
+    return Configuration(
+        model=_models(choices.names("model")),
+        formats=_weight_formats(choices),
+        kv_bytes=look_up(KV_BYTES.get, choices.names("kv_precision")),
+        pool=pools.main_pool(choices),
+        traffic=_traffic(choices),
+        utilization=choices.amount("utilization"),
+        quality=_quality(choices),
+        evidence=Evidence(
+            choices.calibration.errors, look_up(choices.calibration.setup_error, engine, chips)
+        ),
+        scale=_model_field(choices, "scale", lambda model: 1.0),
+        pricing=pools.pricing(choices),
+        static=_static(choices),
+        disaggregated=pools.prefill_pool(choices),
+        decoding=_decoding(choices),
+        offload=_offload(choices),
+        strategy=_strategy(choices),
+        task=_task(choices),
+    )
+
+
+def _models(models: Names) -> Model:
+    """Models with fewer kinds of cache than the others are padded with empty ones."""
+    kinds = max(1, *(len(_numbers(model).caches) for model in models.values))
+
+    def padded(model: Architecture) -> Model:
+        own = _numbers(model)
+        return own._replace(caches=own.caches + (Cache(),) * (kinds - len(own.caches)))
+
+    return look_up(padded, models)
+
+
+def _weight_formats(choices: Choices) -> Formats:
+    model, precision = choices.names("model"), choices.names("precision")
+    gguf = paired(engines.reads_gguf, choices.names("engine"), pools.chips_of(choices))
+    if not any(gguf.values):
+        return look_up(_formats, model, precision)
+    flags = Names([False, True], look_up(bool, gguf).astype(int))
+    return look_up(lambda one, form, flag: _formats(one, form, gguf=flag), model, precision, flags)
+
+
+def _traffic(choices: Choices) -> Traffic:
+    fixed = choices.offers("lengths", "fixed")
+    rate = choices.varies_from_zero("request_rate")
+    return Traffic(
+        batch=choices.amount("batch"),
+        input_tokens=choices.amount("input_tokens"),
+        output_tokens=choices.amount("output_tokens"),
+        cached_tokens=choices.amount("cached_tokens"),
+        shared_tokens=choices.amount("shared_tokens"),
+        burst=choices.amount("burst") if choices.varies_from_zero("burst") else None,
+        fixed_lengths=choices.flag("lengths", "fixed") if fixed else None,
+        request_rate=choices.amount("request_rate") if rate else None,
+    )
+
+
+def _model_field(choices: Choices, field: str, usual: Callable[[Architecture], float]) -> Array:
+    """A field that a `[model.NAME]` table and a setting can both give; None if neither does."""
+    defined = choices.records.model_fields
+    if f"model_{field}" not in choices.columns and not any(
+        field in own for own in defined.values()
+    ):
+        return None
+    own = look_up(
+        lambda model: defined.get(model.label, {}).get(field, usual(model)), choices.names("model")
+    )
+    return choices.numbers(f"model_{field}").over(own)
+
+
+def _quality(choices: Choices) -> Quality:
+    models = choices.names("model")
+
+    def score_of(model: Architecture, benchmark: str, reasoning: str) -> quality.Score:
+        score = quality.score_numbers(model.id, benchmark, reasoning)
+        own = choices.records.model_fields.get(model.label, {}).get("quality")
+        return score if own is None else score._replace(value=own, known=1.0)
+
+    score = look_up(score_of, models, choices.names("benchmark"), choices.names("reasoning"))
+    if "model_quality" in choices.columns:
+        given = choices.numbers("model_quality")
+        outright = 1.0 * (given.multiple == 0)
+        score = score._replace(
+            value=given.over(score.value), known=outright + (1 - outright) * score.known
+        )
+    return Quality(
+        score=score,
+        weight_loss=look_up(
+            lambda model, precision: quality.weight_loss(model.precision, precision),
+            models,
+            choices.names("precision"),
+        ),
+        cache_loss=look_up(quality.cache_loss, choices.names("kv_precision")),
+        constants=quality.quality_constants(),
+    )
+
+
+def _static(choices: Choices) -> Static | None:
+    if not choices.offers("batching", "static-full", "static-timed"):
+        return None
+    full, timed = (choices.flag("batching", kind) for kind in ("static-full", "static-timed"))
+    return choices.with_fields("batching", Static(full, timed, mechanisms.DEPARTURE_INTERVAL))
+
+
+def _decoding(choices: Choices) -> Decoding | None:
+    if not choices.offers("decoding", *mechanisms.FASTER_DECODINGS):
+        return None
+    model, kind = choices.names("model"), choices.names("decoding")
+    chosen = paired(lambda name, draft: (name, draft), kind, choices.names("decoding_draft"))
+    drafts = paired(lambda one, choice: mechanisms.draft_for(one, *choice), model, chosen)
+    architectures = Names([draft.architecture for draft in drafts.values], drafts.index)
+    draft = Draft(
+        model=_models(architectures),
+        formats=look_up(_formats, architectures, choices.names("precision")),
+        own_tables=look_up(lambda draft: draft.own_tables, drafts),
+        scale=look_up(lambda draft: draft.scale, drafts),
+        follows_scale=look_up(lambda draft: draft.follows_scale, drafts),
+    )
+    pace = look_up(mechanisms.DECODINGS.get, kind)
+    supported = look_up(mechanisms.can_decode, model, kind)
+    return choices.with_fields("decoding", Decoding(*pace, supported=supported, draft=draft))
+
+
+def _offload(choices: Choices) -> Offload | None:
+    if not choices.varies_from_zero("offload"):
+        return None
+    return Offload(choices.amount("offload"), choices.numbers("offload").words.get("auto"))
+
+
+def _strategy(choices: Choices) -> Strategy | None:
+    if not choices.offers("strategy", *quality.STRATEGIES.keys() - {"single"}):
+        return None
+    usual = look_up(quality.STRATEGIES.get, choices.names("strategy"))
+    strategy: Strategy = choices.with_fields("strategy", usual)
+    parallel = strategy.best_of_n + strategy.majority + strategy.distill
+    return strategy._replace(
+        samples=1 + parallel * (strategy.samples - 1),
+        rounds=1 + (strategy.refine + strategy.distill) * (strategy.rounds - 1),
+    )
+
+
+def _task(choices: Choices) -> Task | None:
+    if not choices.offers("task", "agent", "voice"):
+        return None
+    agent, voice = choices.flag("task", "agent"), choices.flag("task", "voice")
+    return choices.with_fields("task", mechanisms.TASK._replace(agent=agent, voice=voice))

@@ -1,0 +1,63 @@
+"""What each configuration chose for each setting, with the questions that assembly asks of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sweep.catalog.calibrations import Calibration
+from sweep.grid.columns import Column, Names, Numbers, look_up
+from sweep.grid.settings import SETTINGS
+from sweep.grid.values import Records
+from sweep.physics.records import Array
+
+
+@dataclass(frozen=True)
+class Choices:
+    """Every setting's column, and the records and calibration that its names refer to."""
+
+    columns: Mapping[str, Column]
+    records: Records
+    calibration: Calibration
+
+    def names(self, setting: str) -> Names:
+        found = self.columns.get(setting, Names([None]))
+        assert isinstance(found, Names)
+        return found
+
+    def numbers(self, setting: str) -> Numbers:
+        found = self.columns.get(setting, Numbers(0.0, 1.0))
+        assert isinstance(found, Numbers)
+        return found
+
+    def amount(self, setting: str) -> Array:
+        return self.numbers(setting).amount
+
+    def offers(self, setting: str, *words: str) -> bool:
+        """Whether any configuration uses the feature behind `words`."""
+        return any(value in words for value in self.names(setting).values)
+
+    def varies_from_zero(self, setting: str) -> bool:
+        numbers = self.numbers(setting)
+        plain = isinstance(numbers.amount, float | np.floating) and numbers.amount == 0
+        return bool(numbers.words) or not plain
+
+    def flag(self, setting: str, word: str) -> Array:
+        return look_up(lambda value: value == word, self.names(setting))
+
+    def with_fields(self, name: str, record: Any) -> Any:
+        """`record` with each `<name>_<field>` setting applied, and kept within its range."""
+        changes = {
+            setting.field: _within(self.numbers(key).over(getattr(record, setting.field)), key)
+            for key in self.columns
+            if (setting := SETTINGS[key]).record == name and setting.numeric
+        }
+        return record._replace(**changes)
+
+
+def _within(value: Array, name: str) -> Array:
+    """A multiple can leave a field's range, as 2x an acceptance of 0.8 does."""
+    if not isinstance(value, np.ndarray | np.floating):
+        return value
+    return np.clip(value, SETTINGS[name].low, SETTINGS[name].high)

@@ -1,0 +1,115 @@
+"""From the hardware, shard and engine settings to a pool of chips, in numbers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from sweep.catalog import engines
+from sweep.catalog.chips import Hardware, catalog_chips
+from sweep.catalog.prices import price_fit
+from sweep.errors import SweepError
+from sweep.grid.choices import Choices
+from sweep.grid.columns import Names, look_up, paired
+from sweep.grid.shards import AUTO, Layout
+from sweep.physics.configuration import Disaggregated, Pool, Pricing, Shard
+from sweep.physics.records import Array, Chip
+
+_USUAL_SRAM_CHIP = "cerebras-wse3"
+
+
+def _with_words(field: str) -> Callable[[Hardware, str | None], Hardware]:
+    def change(chip: Hardware, word: str | None) -> Hardware:
+        changes: dict[str, Any] = {} if word is None else {field: word}
+        if word == "sram" and not chip.layer_latency:
+            # By bandwidth alone, an SRAM chip would come out hundreds of times too fast.
+            changes["layer_latency"] = catalog_chips()[_USUAL_SRAM_CHIP].layer_latency
+        return chip.model_copy(update=changes) if changes else chip
+
+    return change
+
+
+def chips_of(choices: Choices) -> Names:
+    chips = choices.names("hardware")
+    for field in ("memory_kind", "link_topology"):
+        chips = paired(_with_words(field), chips, choices.names(f"hardware_{field}"))
+    return chips
+
+
+def _owned_price(chip: Hardware) -> float:
+    if not chip.owned_price:
+        known = ", ".join(name for name, other in catalog_chips().items() if other.owned_price)
+        raise SweepError(
+            f"hardware_price: no cost of ownership is known for {chip.id}. "
+            f"Give it an owned_price in [hardware.{chip.id}], or keep to {known}."
+        )
+    return chip.owned_price
+
+
+def _priced(choices: Choices, chips: Names, chip: Chip) -> Chip:
+    owned = choices.numbers("hardware_price").words.get("owned")
+    if owned is None:
+        return chip
+    return chip._replace(price=_blend(owned, look_up(_owned_price, chips), chip.price))
+
+
+def _blend(flag: Array, chosen: Any, otherwise: Any) -> Any:
+    """`where` over records, in arithmetic that serves NumPy and traced arrays alike."""
+    return jax.tree.map(lambda yes, no: flag * yes + (1 - flag) * no, chosen, otherwise)
+
+
+def _shard(layouts: Names, chips: Names) -> Shard:
+    def numbers(layout: Layout) -> Shard:
+        tp, pp, dp, ep = (max(degree, 1) for degree in layout)
+        return Shard(tp, pp, dp, ep, auto_tp=layout.tp == AUTO, auto_pp=layout.pp == AUTO)
+
+    shard: Shard = look_up(numbers, layouts)
+    if all(layout.tp != AUTO for layout in layouts.values):
+        shard = shard._replace(auto_tp=None)
+    if all(layout.pp != AUTO for layout in layouts.values):
+        shard = shard._replace(auto_pp=None)
+    if any(chip.memory_kind == "sram" for chip in chips.values):
+        shard = shard._replace(spatial=look_up(lambda chip: chip.memory_kind == "sram", chips))
+    return shard
+
+
+def _pool(choices: Choices, chips: Names, layouts: Names, chip: Chip) -> Pool:
+    software = choices.names("engine")
+    engine = choices.with_fields("engine", look_up(engines.engine_numbers, software, chips))
+    if "ideal" in software.values:
+        engine = engine._replace(uniform_routing=choices.flag("engine", "ideal"))
+    return Pool(
+        chip=_priced(choices, chips, chip),
+        shard=_shard(layouts, chips),
+        engine=engine,
+        constants=look_up(choices.calibration.constants, software, chips),
+    )
+
+
+def main_pool(choices: Choices) -> Pool:
+    chips = chips_of(choices)
+    chip = choices.with_fields("hardware", look_up(Hardware.numbers, chips))
+    return _pool(choices, chips, choices.names("shard"), chip)
+
+
+def prefill_pool(choices: Choices) -> Disaggregated | None:
+    """`hardware_<field>` settings reach the prefill pool where it has the same chip."""
+    if not choices.offers("batching", "disaggregated"):
+        return None
+    main, own = chips_of(choices), choices.names("prefill_hardware")
+    same = look_up(lambda chip, other: other is None or other.id == chip.id, main, own)
+    chips = paired(lambda chip, other: other if other and other.id != chip.id else chip, main, own)
+    layouts = paired(
+        lambda layout, other: other or layout,
+        choices.names("shard"),
+        choices.names("prefill_shard"),
+    )
+    plain = look_up(Hardware.numbers, chips)
+    chip = _blend(same, choices.with_fields("hardware", plain), plain)
+    used = choices.flag("batching", "disaggregated")
+    return Disaggregated(used, _pool(choices, chips, layouts, chip))
+
+
+def pricing(choices: Choices) -> Pricing | None:
+    estimated = choices.numbers("hardware_price").words.get("estimated")
+    return None if estimated is None else Pricing(estimated, price_fit())

@@ -1,0 +1,170 @@
+"""The one table of settings. Validation, help, labels and the reference page all come from it."""
+
+import re
+from dataclasses import dataclass
+
+from sweep.errors import SweepError, quoted, unknown
+
+MOST_TOKENS = 1e8
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    help: str
+    default: str | float | None = None
+    unit: str = ""  # empty for a setting that holds names
+    low: float = 0.0
+    high: float = 1e24
+    words: tuple[str, ...] = ()  # the names that it takes, unless the catalogue knows them
+    whole: bool = False  # ranges and searches give whole numbers
+    log: bool = False  # spans decades, so searches move through it by ratios
+
+    @property
+    def numeric(self) -> bool:
+        return bool(self.unit)
+
+    @property
+    def record(self) -> str:
+        """The setting whose record this is a field of; empty for a setting in its own right."""
+        prefix = self.name.partition("_")[0]
+        return prefix if prefix in RECORDS and prefix != self.name else ""
+
+    @property
+    def field(self) -> str:
+        return self.name.partition("_")[2]
+
+
+RECORDS = ("model", "hardware", "engine", "batching", "decoding", "strategy", "task")
+
+_WIDE = ("fp32", "bf16", "fp16", "fp8", "int8", "int4")
+
+# fmt: off
+SETTINGS = {setting.name: setting for setting in (
+    Setting("model", "A catalogue id, a config.json or its folder, a Hub id, or all"),
+    Setting("model_quality", "Your own score for the model", None, "1", high=1),
+    Setting("model_scale", "A model of the same proportions with this many times the parameters",
+            None, "1", 1e-3, 1e3, log=True),
+
+    Setting("hardware", "A catalogue id, or all"),
+    Setting("hardware_memory", "Memory of one chip", None, "bytes", 1, 1e16, log=True),
+    Setting("hardware_memory_bandwidth", "Memory bandwidth", None, "bytes/s", 1e6, log=True),
+    Setting("hardware_flops_bf16", "Dense 16-bit arithmetic", None, "FLOP/s", 1e6, log=True),
+    Setting("hardware_flops_fp8", "Dense FP8 arithmetic; 0 if absent", None, "FLOP/s", log=True),
+    Setting("hardware_flops_int8", "Dense int8 arithmetic; 0 if absent", None, "FLOP/s", log=True),
+    Setting("hardware_flops_fp4", "Dense FP4 arithmetic; 0 if absent", None, "FLOP/s", log=True),
+    Setting("hardware_domain_chips", "Chips that the fast links join",
+            None, "1", 1, 1e6, whole=True, log=True),
+    Setting("hardware_link_bandwidth", "All of a chip's fast links, one way",
+            None, "bytes/s", 1e3, log=True),
+    Setting("hardware_link_latency", "One hop over a fast link", None, "s", high=10, log=True),
+    Setting("hardware_network_bandwidth", "A chip's network beyond its domain, one way",
+            None, "bytes/s", 1e3, log=True),
+    Setting("hardware_network_latency", "One hop over the network", None, "s", high=10, log=True),
+    Setting("hardware_host_bandwidth", "From host memory to one chip", None, "bytes/s", log=True),
+    Setting("hardware_layer_latency", "The least time that a layer takes",
+            None, "s", high=10, log=True),
+    Setting("hardware_watts", "TDP", None, "W", 1e-3, 1e9, log=True),
+    Setting("hardware_wall_watts", "Power provisioned for a chip, with its host and cooling",
+            None, "W", 1e-3, 1e9, log=True),
+    Setting("hardware_price", "Dollars a chip-hour", None, "$/h", high=1e9,
+            words=("estimated", "owned"), log=True),
+    Setting("hardware_memory_kind", "Kind of memory", words=("hbm", "gddr", "lpddr", "sram")),
+    Setting("hardware_link_topology", "Shape of the fast links",
+            words=("switch", "mesh", "torus", "pcie")),
+
+    Setting("precision", "Format of the weights", "native",
+            words=("native", *_WIDE, "nvfp4", "mxfp4")),
+    Setting("kv_precision", "Format of the cache", "bf16", words=_WIDE),
+    Setting("shard", "Layout over chips, such as tp4-pp2, dp8-ep8 or tp8-ppauto", "auto"),
+    Setting("batch", "Requests in flight on one replica", 1, "1", 1e-6, 1e7, whole=True, log=True),
+    Setting("input_tokens", "Mean prompt length", 1024, "tokens", high=MOST_TOKENS, log=True),
+    Setting("output_tokens", "Mean answer length", 256, "tokens", high=MOST_TOKENS, log=True),
+    Setting("cached_tokens", "Part of the input that needs no prefill",
+            0, "tokens", high=MOST_TOKENS),
+    Setting("shared_tokens", "Part of the input that the whole batch shares: cached, stored once",
+            0, "tokens", high=MOST_TOKENS),
+
+    Setting("engine", "Serving software; ideal is the data-sheet roofline", "auto",
+            words=("auto", "vllm", "sglang", "trtllm", "atom", "llama.cpp", "ideal")),
+    Setting("engine_memory_utilization", "Share of a chip's memory that the engine may take",
+            None, "1", 1e-3, 1),
+    Setting("engine_prefill_chunk", "The most prompt tokens in one step",
+            None, "tokens", 1, MOST_TOKENS, whole=True, log=True),
+
+    Setting("batching", "How requests join a batch", "continuous",
+            words=("continuous", "static-full", "static-timed", "disaggregated")),
+    Setting("batching_interval", "Time between departures under static-timed",
+            None, "s", 1e-6, 1e6, log=True),
+    Setting("prefill_shard", "Layout of a prefill worker; by default, as shard"),
+    Setting("prefill_hardware", "Chip of the prefill pool; by default, as hardware"),
+    Setting("request_rate", "Poisson arrivals a second on one replica; batch is then the cap",
+            None, "1/s", 1e-6, 1e7, log=True),
+    Setting("burst", "Share of requests that arrive all at once", 0, "1", high=1),
+    Setting("lengths", "Whether requests differ in length, as real ones do", "varied",
+            words=("varied", "fixed")),
+
+    Setting("decoding", "How tokens are produced", "plain",
+            words=("plain", "mtp", "eagle3", "draft", "diffusion")),
+    Setting("decoding_tokens", "Tokens proposed a step", None, "tokens", 0, 4096, whole=True),
+    Setting("decoding_acceptance", "Chance that a proposed token is kept", None, "1", high=1),
+    Setting("decoding_draft", "The draft model, under decoding = draft"),
+    Setting("offload", "Share of the weights streamed from host memory at each step",
+            0, "1", high=1, words=("auto",)),
+
+    Setting("strategy", "Test-time compute", "single",
+            words=("single", "best-of-n", "majority", "refine", "parallel-distill-refine")),
+    Setting("strategy_samples", "Attempts side by side", None, "1", 1, 1e6, whole=True, log=True),
+    Setting("strategy_rounds", "Answers under refine; rounds of drafts under distillation",
+            None, "1", 1, 1e3, whole=True),
+    Setting("strategy_summary_tokens", "Length of the summary of a round's drafts",
+            None, "tokens", high=MOST_TOKENS),
+    Setting("strategy_verifier_accuracy", "Chance that the verifier judges an attempt rightly",
+            None, "1", high=1),
+
+    Setting("task", "A whole task around the request", words=("agent", "voice")),
+    Setting("task_steps", "Steps of an agent", None, "1", 1, 1e5, whole=True, log=True),
+    Setting("task_tool_time", "Time in tools at each step", None, "s", high=1e7),
+    Setting("task_tool_tokens", "Tokens that tools add at each step",
+            None, "tokens", high=MOST_TOKENS),
+    Setting("task_mistake_time", "Time to recover from a failed step", None, "s", high=1e7),
+    Setting("task_overhead", "Speech recognition and synthesis in a turn", None, "s", high=1e7),
+    Setting("task_deadline", "The pause that a listener accepts", None, "s", high=1e7),
+    Setting("task_precomputed", "Share of turns answered from stored replies", None, "1", high=1),
+
+    Setting("benchmark", "Which published score quality is", "gpqa-diamond"),
+    Setting("reasoning", "Whether the score was taken with thinking; auto is the maker's headline",
+            "auto", words=("auto", "on", "off")),
+    Setting("utilization", "Share of the paid hours that do work", 1, "1", 1e-6, 1),
+)}
+# fmt: on
+
+REQUIRED = ("model", "hardware")
+VOICE_FIELDS = ("task_overhead", "task_deadline", "task_precomputed")
+DEGREES = ("tp", "pp", "dp", "ep")
+
+CALIBRATION_HELP = "A file from sweep calibrate; not an axis"
+
+# What other tools call our settings. These are suggested, never taken.
+OTHER_NAMES = {
+    "batch_size": "batch", "concurrency": "batch", "gpu": "hardware", "chip": "hardware",
+    "isl": "input_tokens", "osl": "output_tokens", "dtype": "precision", "backend": "engine",
+    "quantization": "precision", "price": "hardware_price", "qps": "request_rate",
+    "memory_utilization": "engine_memory_utilization", "prefill_chunk": "engine_prefill_chunk",
+}  # fmt: skip
+
+
+def folded_key(key: object) -> str:
+    return re.sub(r"[\s-]+", "_", str(key).strip().lower())
+
+
+def find_setting(key: object) -> Setting:
+    name = folded_key(key)
+    if name in SETTINGS:
+        return SETTINGS[name]
+    if name in DEGREES:
+        raise SweepError(f'{name} is part of the setting shard. Write shard = "{name}4".')
+    if name in OTHER_NAMES:
+        raise SweepError(f"unknown setting {quoted(key)}. Did you mean {OTHER_NAMES[name]!r}?")
+    hint = "`sweep list settings` shows them all."
+    raise unknown("setting", str(key), [*SETTINGS, "calibration"], hint)

@@ -1,0 +1,117 @@
+"""Where a grid comes from: a dict, a TOML file, or a result file that recorded its own."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sweep import files
+from sweep.errors import SweepError, quoted
+
+GridSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | None
+
+FORMAT = 1
+FORMAT_ATTRIBUTE = "sweep_format"
+GRID_ATTRIBUTE = "sweep_grid"
+
+_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_TYPOGRAPHY = str.maketrans(
+    {"“": '"', "”": '"', "„": '"', "\u2018": "'", "\u2019": "'", "\xa0": " "}
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    document: Mapping[str, Any]
+    name: str = ""
+    folder: Path = field(default_factory=Path)
+    text: str = ""
+
+    def place(self, key: str, table: str = "") -> str:
+        """The file, the line and the key, as far as they are known."""
+        lines = self.text.split("\n")
+        start = _line_of(lines, rf"\s*\[[^=]*{re.escape(table)}", 0) if table else None
+        line = _line_of(lines, rf"""\s*["']?{re.escape(key)}["']?\s*[=.]""", start or 0)
+        if line is None:
+            line = _line_of(lines, rf"\s*\[[^=]*{re.escape(key)}", 0)
+        where = self.name if line is None else f"{self.name}, line {line + 1}"
+        return f"{where}: {key}" if where else key
+
+
+def _line_of(lines: list[str], pattern: str, start: int) -> int | None:
+    wanted = re.compile(pattern, re.IGNORECASE)
+    return next((at for at in range(start, len(lines)) if wanted.match(lines[at])), None)
+
+
+def shipped_grids() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    # A wheel holds them inside the package; a checkout, beside it.
+    folder = package / "grids" if (package / "grids").is_dir() else package.parent / "grids"
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def read_source(grid: GridSource) -> Source:
+    if grid is None:
+        return Source({})
+    if isinstance(grid, Mapping):
+        return Source(grid)
+    if hasattr(grid, "attrs"):
+        return Source(recorded_grid(grid.attrs, "the dataset"))  # type: ignore[union-attr]
+    if not isinstance(grid, str | PathLike):
+        raise SweepError(f"grid: {quoted(grid)} will not do. Give a path or a dict.")
+    path = Path(grid).expanduser()
+    if is_netcdf(path):
+        return Source(recorded_grid(_attributes(path), str(path)), str(path), path.parent)
+    if path.stem in shipped_grids() and not path.exists():
+        raise SweepError(f"{path}: no such file. `sweep init {path.stem}` writes that grid here.")
+    text = files.read_text(path)
+    return Source(parse_toml(text, str(path)), str(path), path.parent, text)
+
+
+def is_netcdf(path: str | PathLike[str]) -> bool:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
+    except (OSError, ValueError):
+        return False
+
+
+def _attributes(path: Path) -> dict[str, Any]:
+    import netCDF4
+
+    try:
+        with netCDF4.Dataset(path) as file:
+            return {name: file.getncattr(name) for name in file.ncattrs()}
+    except OSError as error:
+        raise SweepError(f"{path}: cannot be opened ({error}). Is it a whole result?") from None
+
+
+def recorded_grid(attributes: Mapping[str, Any], place: str) -> dict[str, Any]:
+    if GRID_ATTRIBUTE not in attributes:
+        raise SweepError(f"{place}: records no grid. Give a result of sweep, or a TOML grid.")
+    if attributes.get(FORMAT_ATTRIBUTE, FORMAT) > FORMAT:
+        raise SweepError(f"{place}: written by a later version of sweep. Upgrade this one.")
+    return files.parse_json(attributes[GRID_ATTRIBUTE], place)
+
+
+def parse_toml(text: str, place: str) -> dict[str, Any]:
+    """TOML, forgiving the quotes and spaces that a word processor puts in."""
+    try:
+        try:
+            document = tomllib.loads(text)
+        except tomllib.TOMLDecodeError:
+            document = tomllib.loads(text.translate(_TYPOGRAPHY))
+    except RecursionError:
+        raise files.too_deep(place) from None
+    except ValueError as error:
+        mend = 'Put text in quotes, as in precision = "fp8", and close every bracket.'
+        if "\\" in str(error) or "hex value" in str(error):
+            mend = "Write a Windows path with forward slashes, or in 'single quotes'."
+        elif "twice" in str(error) or "overwrite" in str(error):
+            mend = "Give each key and table once."
+        raise SweepError(f"{place}: not valid TOML: {error}. {mend}") from None
+    files.check_nesting(document, place)
+    return document

@@ -1,0 +1,91 @@
+"""Continuous batching with a full batch: each request's prefill stalls the others once."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+
+from sweep.physics.numerics import at_least, roofline
+from sweep.physics.records import Array
+from sweep.physics.replica import Replica
+from sweep.physics.service import Service, arrival, closed_loop
+
+BACKLOG = 0.25
+"""Prompts that wait for room in a step at half load. It rounds the corner at full load."""
+
+IN_STEP_TOKENS = 960.0
+"""With fixed lengths, short prompts that add up to about this many stay in step for good."""
+
+
+class Prefilling(NamedTuple):
+    own: Array  # from a prompt's admission to its first token
+    stall: Array  # what one prompt adds to the time of every decoding request
+
+
+def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -> Prefilling:
+    """Prompts that join a step `prompts` at a time, while `others` decode at `decode` a step."""
+    shard, constants = replica.pool.shard, replica.pool.constants
+    # A prompt goes to one dp rank and the rest wait, unless the scheduler lines prompts up.
+    prompts = prompts + (1 - constants.rank_imbalance) * at_least(shard.dp - prompts, 0.0) * (
+        others / (others + shard.dp)
+    )
+    together = 1 + (prompts - 1) * (1 / shard.pp)
+    on_rank = 1 + (together - 1) * (1 / shard.dp)
+    chunks = at_least(on_rank * (1 / replica.prompts_a_chunk), 1.0)
+    share = 1 / chunks
+    mixed = replica.mixed(others, together * share, on_rank * share)
+    # An engine that prefills first runs no decode inside a prompt's step.
+    riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
+    # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
+    passes = 1 + (chunks - 1) * replica.slowest_stage
+    return Prefilling(own=passes * mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts)
+
+
+def _decoding(replica: Replica, others: Array) -> Array:
+    """How many of `others` decode, when the chunk limit leaves the rest waiting for prefill.
+
+    The smaller root of `(most − n) (others − n) = BACKLOG n`, in a form that cannot cancel.
+    """
+    shard = replica.pool.shard
+    scarcity = 1 / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
+    load, slack = others * scarcity, BACKLOG * scarcity
+    root = jnp.sqrt((1 - load) * (1 - load) + slack * (2 + 2 * load + slack))
+    return 2 * others / (1 + load + slack + root)
+
+
+def _in_step(replica: Replica, others: Array) -> tuple[Array, Array | None]:
+    """The others that always arrive with a request, and the share that arrives in bursts."""
+    traffic = replica.traffic
+    if traffic.fixed_lengths is None:
+        return 0.0, traffic.burst
+    burst = 0.0 if traffic.burst is None else traffic.burst
+    mates = others * IN_STEP_TOKENS / roofline(IN_STEP_TOKENS, others * replica.prompt_tokens)
+    waves = (1 - burst) * replica.pool.constants.lockstep
+    return traffic.fixed_lengths * mates, burst + traffic.fixed_lengths * waves
+
+
+def continuous(replica: Replica) -> Service:
+    constants = replica.pool.constants
+    everyone_else = at_least(replica.traffic.batch, 1.0) - 1
+    mates, burst = _in_step(replica, everyone_else)
+    others = _decoding(replica, everyone_else - mates)
+    backlog = everyone_else - mates - others
+    per_step = 1 / replica.steps
+
+    parts = replica.decode(1 + mates + others)
+    decode = parts.total
+    prefill = prefilling(replica, decode, others, 1 + mates + others * per_step)
+    stalled = others * prefill.stall * per_step
+    step_time = decode + stalled
+
+    company = everyone_else / (everyone_else + 0.25)
+    admission = company * constants.admission_steps * decode
+    admission = admission + constants.admission_stalls * prefill.own * stalled / step_time
+    queued = backlog * step_time * replica.steps / (1 + others)
+    if burst is not None:
+        # In a burst, half of the prompts go before a request's own, and half stall it after.
+        half = burst * (everyone_else - mates) / 2 * replica.packed()
+        stalled = (1 - burst) * stalled + half * per_step
+        queued = (1 - burst) * queued + half
+    ttft = arrival(replica) + admission + queued + prefill.own
+    token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
+    return closed_loop(replica, ttft, token)

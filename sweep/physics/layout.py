@@ -1,0 +1,76 @@
+"""Which layouts an engine can run, and the one that `auto` stands for."""
+
+import jax
+import jax.numpy as jnp
+
+from sweep.physics import memory
+from sweep.physics.configuration import Configuration, Pool, Shard, Traffic
+from sweep.physics.numerics import divides, whole_up
+from sweep.physics.records import Array, Model
+
+DOUBLINGS = 13
+"""`auto` tries tp from 1 to 4,096."""
+
+
+def _heads_allow(model: Model, shard: Shard) -> Array:
+    kv_heads_allow = divides(shard.tp, model.kv_heads) | divides(model.kv_heads, shard.tp)
+    allowed = divides(shard.tp, model.heads) & kv_heads_allow
+    return allowed if shard.spatial is None else allowed | (shard.spatial > 0)
+
+
+def possible(model: Model, shard: Shard) -> Array:
+    experts_allow = divides(shard.ep, shard.tp * shard.dp) & (shard.ep <= model.experts)
+    return _heads_allow(model, shard) & experts_allow & (shard.pp <= model.layers)
+
+
+def chips(shard: Shard) -> Array:
+    return shard.tp * shard.pp * shard.dp
+
+
+def _stages_needed(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Array:
+    """The fewest stages that hold the weights and the cache; infinite if one layer is too much."""
+    model, need = config.model, memory.needs(config, shard, traffic)
+    cache = need.prefix + need.request * memory.rank_requests(traffic, shard)
+    room = memory.allowance(pool) - memory.reserve(model, pool, shard)
+    kept: Array = 1.0
+    if config.offload is not None:
+        kept = 1 - config.offload.share
+        if config.offload.auto is not None:
+            kept = kept * (1 - config.offload.auto)
+
+    piped = shard._replace(pp=2.0)
+    fixed = kept * memory.stage_weights(need, piped, 0.0)
+    divisible = kept * memory.stage_weights(need, piped, 1.0) - fixed + cache
+    layers_a_stage = jnp.floor(model.layers * (room - fixed) / jnp.maximum(divisible, 1.0))
+    stages = jnp.maximum(whole_up(model.layers / jnp.maximum(layers_a_stage, 1.0)), 2.0)
+    fits_whole = kept * (need.layers + need.tables) + cache <= room
+    return jnp.where(fits_whole, 1.0, jnp.where(layers_a_stage >= 1, stages, jnp.inf))
+
+
+def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
+    """The pool with numbers in place of `auto`."""
+    if pool.shard.auto_pp is None:
+        return pool
+    # A layout is whole numbers, and has no gradient.
+    frozen_config, frozen, traffic = jax.lax.stop_gradient((config, pool, traffic))
+    shard = frozen.shard
+
+    def stages_at(tp: Array) -> Array:
+        return _stages_needed(frozen_config, frozen, shard._replace(tp=tp), traffic)
+
+    def widen(doubling: Array, tp_and_stages: tuple[Array, Array]) -> tuple[Array, Array]:
+        tp, stages = tp_and_stages
+        wider = jnp.left_shift(1, doubling).astype(tp.dtype)
+        wanted = jnp.where(wider <= frozen.chip.domain_chips, stages > 1, jnp.isinf(stages))
+        allowed = _heads_allow(frozen_config.model, shard._replace(tp=wider))
+        step = wanted & allowed & (shard.auto_tp > 0)  # type: ignore[operator]
+        return jnp.where(step, wider, tp), jnp.where(step, stages_at(wider), stages)
+
+    tp, stages = shard.tp, stages_at(shard.tp)
+    if shard.auto_tp is not None:
+        start = jnp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp)
+        tp, stages = jax.lax.fori_loop(1, DOUBLINGS, widen, (start[0], start[1]))
+    # Where nothing fits, one layer to a stage is the nearest miss, and `status` says so.
+    stages = jnp.minimum(stages, frozen_config.model.layers)
+    pp = jnp.where(pool.shard.auto_pp > 0, stages, shard.pp)
+    return pool._replace(shard=shard._replace(tp=tp, pp=pp))

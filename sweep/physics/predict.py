@@ -1,0 +1,200 @@
+"""The one function: a configuration in, its results out."""
+
+import functools
+
+import jax.numpy as jnp
+
+from sweep.physics import layout
+from sweep.physics.configuration import Configuration, Pool, Traffic
+from sweep.physics.flags import BOTTLENECKS, STATUSES
+from sweep.physics.memory import Memory, memory
+from sweep.physics.model import active_parameters, parameters, scaled
+from sweep.physics.numerics import at_least
+from sweep.physics.pricing import estimated_price
+from sweep.physics.quality import kept_share, scaled_score, with_strategy
+from sweep.physics.records import Array
+from sweep.physics.serving import Served, serve
+from sweep.physics.step import Parts
+from sweep.physics.strategy import passes
+from sweep.physics.task import last_step, later_step, task_results
+from sweep.physics.uncertainty import uncertainty
+
+NEED_A_RUN = (
+    "speed", "cost", "ttft", "tpot", "latency", "throughput", "power", "energy", "chip_power",
+    "ttft_p95", "task_success", "task_time", "task_cost", "task_tokens_in_deadline",
+)  # fmt: skip
+
+
+def _quality(config: Configuration) -> Array:
+    score, weight_loss, cache_loss, constants = config.quality
+    size, value = parameters(config.model), score.value
+    if config.scale is not None:
+        value = scaled_score(score, size, config.scale, constants)
+        size = size * config.scale
+    value = value * kept_share(weight_loss, cache_loss, size, constants)
+    if config.strategy is not None:
+        value = with_strategy(value, score, config.strategy, constants)
+    return value
+
+
+def _rescaled(config: Configuration) -> Configuration:
+    if config.decoding is not None:
+        draft = config.decoding.draft
+        scale = draft.scale
+        if config.scale is not None:
+            scale = scale * jnp.where(draft.follows_scale > 0, config.scale, 1.0)
+        draft = draft._replace(model=scaled(draft.model, scale))
+        config = config._replace(decoding=config.decoding._replace(draft=draft))
+    if config.scale is not None:
+        config = config._replace(model=scaled(config.model, config.scale))
+    return config
+
+
+def _priced(config: Configuration, pool: Pool) -> Pool:
+    if config.pricing is None:
+        return pool
+    estimate = estimated_price(pool.chip, config.pricing.fit)
+    price = jnp.where(config.pricing.estimated > 0, estimate, pool.chip.price)
+    return pool._replace(chip=pool.chip._replace(price=price))
+
+
+def _peak_traffic(config: Configuration) -> Traffic:
+    """The moment of a request, or of a task, that needs the most memory."""
+    traffic = config.traffic if config.task is None else last_step(config.traffic, config.task)
+    return passes(traffic, config.strategy).longest
+
+
+def _one_prompt(traffic: Traffic) -> Traffic:
+    return traffic._replace(batch=1.0, output_tokens=0.0, samples=1.0)
+
+
+def _laid_out(config: Configuration, peak: Traffic) -> Configuration:
+    config = config._replace(pool=layout.resolve(config, _priced(config, config.pool), peak))
+    if config.disaggregated is None:
+        return config
+    pool = layout.resolve(config, _priced(config, config.disaggregated.pool), _one_prompt(peak))
+    return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
+
+
+def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Array]:
+    """Each reason not to run. A later one is the deeper cause, and wins."""
+    unsupported = config.pool.engine.supported == 0
+    if config.decoding is not None:
+        unsupported = unsupported | (config.decoding.supported == 0)
+    if config.offload is not None:
+        unsupported = unsupported | ((held.offload > 0) & (config.pool.chip.host_bandwidth == 0))
+    faults = {
+        "cache_does_not_fit": held.cache > held.budget,
+        "weights_do_not_fit": held.budget < 0,
+        "context_too_long": peak.input_tokens + peak.output_tokens > config.model.max_context,
+        "shard_not_possible": ~layout.possible(config.model, config.pool.shard),
+        "not_supported": unsupported,
+    }
+    if config.disaggregated is not None:
+        used, pool = config.disaggregated
+        alone, prompt = config._replace(pool=pool, disaggregated=None), _one_prompt(peak)
+        theirs = _faults(alone, prompt, memory(alone, pool, prompt))
+        faults = {name: fault | ((used > 0) & theirs[name]) for name, fault in faults.items()}
+    return faults
+
+
+def _status(faults: dict[str, Array]) -> Array:
+    return functools.reduce(
+        lambda code, name: jnp.where(faults[name], STATUSES.index(name), code), faults, 0
+    )
+
+
+def _bottleneck(token: Parts) -> Array:
+    code, largest = BOTTLENECKS.index("weights"), token.weights
+    for name, part in list(token._asdict().items())[1:]:
+        code = jnp.where(part > largest, BOTTLENECKS.index(name), code)
+        largest = jnp.maximum(largest, part)
+    return code
+
+
+def _serving_results(served: Served, traffic: Traffic) -> dict[str, Array]:
+    request, total = served.request, served.bill
+    # With no output there is no token to charge: huge, but finite for the sake of gradients.
+    tokens = at_least(traffic.output_tokens, 1e-9)
+    return {
+        "speed": 1 / request.tpot,
+        "cost": request.dollars * (1e6 / tokens),
+        "ttft": request.ttft,
+        "tpot": request.tpot,
+        "latency": request.latency,
+        "throughput": served.throughput,
+        "chips": total.chips,
+        "power": total.watts,
+        "energy": total.watts / at_least(served.throughput, 1e-9),
+        "chip_power": served.chip_power,
+        "bottleneck": _bottleneck(served.service.token),
+        **{f"{name}_time": part for name, part in served.service.token._asdict().items()},
+    }
+
+
+def predict(config: Configuration) -> dict[str, Array]:
+    """Every result, finite even where the configuration cannot run.
+
+    Besides the public ones it gives `<part>_time`, `reserved_memory`, `offloaded` and `load`.
+    """
+    quality = _quality(config)
+    peak = _peak_traffic(config)
+    config = _laid_out(_rescaled(config), peak)
+    held = memory(config, config.pool, peak)
+    served = serve(config, config.traffic, held.offload)
+    results = _serving_results(served, config.traffic)
+    load = served.service.load
+
+    if config.task is not None:
+        later = serve(config, later_step(config.traffic, config.task), held.offload)
+        results |= task_results(config.task, quality, served.request, later.request)._asdict()
+    faults = _faults(config, peak, held)
+    if config.traffic.request_rate is not None:
+        faults = {"overloaded": load >= 1} | faults
+        results["ttft_p95"] = served.ttft_p95
+
+    shard = config.pool.shard
+    return results | {
+        "status": _status(faults),
+        "quality": quality,
+        "tp": shard.tp,
+        "pp": shard.pp,
+        "dp": shard.dp,
+        "ep": shard.ep,
+        "weight_memory": held.weights,
+        "kv_memory": held.cache,
+        "kv_budget": held.budget,
+        "max_batch": held.max_batch,
+        "memory_margin": held.margin,
+        "parameters": parameters(config.model),
+        "active_parameters": active_parameters(config.model),
+        "uncertainty": uncertainty(config, config.pool, held.offload),
+        "reserved_memory": held.reserve,
+        "offloaded": held.offload,
+        "load": load,
+    }
+
+
+def mask_unscored(config: Configuration, results: dict[str, Array]) -> dict[str, Array]:
+    """NaN for whatever rests on a score that nobody published."""
+    unknown = config.quality.score.known == 0
+    gaps = {"quality": unknown}
+    if config.task is not None:
+        recovers = config.task.agent * config.task.mistake_time > 0
+        gaps |= {"task_success": unknown, "task_time": unknown & recovers}
+    return results | {name: jnp.where(gap, jnp.nan, results[name]) for name, gap in gaps.items()}
+
+
+def predict_masked(config: Configuration) -> dict[str, Array]:
+    """The results as datasets hold them: NaN for the times, rates and costs of what cannot run."""
+    results = mask_unscored(config, predict(config))
+    runs = results["status"] == 0
+    traffic = config.traffic
+    for name in ("cost", "energy"):
+        results[name] = jnp.where(traffic.output_tokens > 0, results[name], jnp.inf)
+    if traffic.request_rate is not None:
+        results["ttft_p95"] = jnp.where(traffic.request_rate > 0, results["ttft_p95"], jnp.nan)
+    for name in results.keys() & NEED_A_RUN:
+        results[name] = jnp.where(runs, results[name], jnp.nan)
+    results["bottleneck"] = jnp.where(runs, results["bottleneck"], BOTTLENECKS.index("none"))
+    return results

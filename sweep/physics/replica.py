@@ -1,0 +1,133 @@
+"""One replica under one traffic: the step times that every way of batching is built from."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+
+from sweep.physics.attention import Attending, decode_attention, prompt_attention
+from sweep.physics.configuration import Configuration, Pool, Traffic
+from sweep.physics.decoding import Stride, stride
+from sweep.physics.memory import stage_share
+from sweep.physics.numerics import at_least, at_most, roofline
+from sweep.physics.records import Array
+from sweep.physics.step import Parts, StepCosts, Work, step, step_costs
+
+
+class Replica(NamedTuple):
+    pool: Pool
+    traffic: Traffic
+    costs: StepCosts
+    attending: Attending
+    stride: Stride
+    draft: tuple[StepCosts, Attending] | None
+    prompt_tokens: Array  # of one request, that need prefill
+    prompt_attention: Array
+    slowest_stage: Array  # its share of a step
+    launching: Array  # host time of a step that holds a prompt, and so has no captured graph
+
+    @property
+    def steps(self) -> Array:
+        """Steps that one request takes."""
+        return at_least(self.traffic.output_tokens / self.stride.kept, 1.0)
+
+    def micro_batches(self, requests: Array) -> Array:
+        return at_most(at_least(requests * self.traffic.samples, 1.0), self.pool.shard.pp)
+
+    def _decode_work(self, requests: Array, queries: Array, attending: Attending) -> Work:
+        sequences = requests * self.traffic.samples / self.micro_batches(requests)
+        on_rank = at_least(sequences * (1 / self.pool.shard.dp), at_most(sequences, 1.0))
+        return Work(
+            tokens=sequences * queries,
+            rank_tokens=on_rank * queries,
+            outputs=on_rank * queries,
+            cache=on_rank * attending.cache,
+            attention=on_rank * attending.compute,
+        )
+
+    def _with_prompts(self, work: Work, prompts: Array, on_rank: Array) -> Work:
+        return work._replace(
+            tokens=work.tokens + prompts * self.prompt_tokens,
+            rank_tokens=work.rank_tokens + on_rank * self.prompt_tokens,
+            attention=work.attention + on_rank * self.prompt_attention,
+        )
+
+    def _drafting(self, requests: Array) -> Parts:
+        if self.draft is None:
+            return Parts()
+        costs, attending = self.draft
+        return step(costs, self._decode_work(requests, 1.0, attending)).times(self.stride.drafted)
+
+    def _waiting_on_stages(self, requests: Array) -> Array:
+        """Once micro-batches fill the stages, the slowest stage sets the pace."""
+        return at_least(self.micro_batches(requests) * self.slowest_stage, 1.0)
+
+    def decode(self, requests: Array) -> Parts:
+        """The time between two steps of a sequence, with `requests` decoding and no prompt."""
+        parts = step(self.costs, self._decode_work(requests, self.stride.queries, self.attending))
+        return parts.plus(self._drafting(requests)).times(self._waiting_on_stages(requests))
+
+    def mixed(self, requests: Array, prompts: Array, on_rank: Array) -> Array:
+        """The same for a step that also holds `prompts`, `on_rank` of them on the busiest rank.
+
+        Both may be fractions, for a prompt that is cut into chunks.
+        """
+        work = self._decode_work(requests, self.stride.queries, self.attending)
+        device = step(self.costs, self._with_prompts(work, prompts, on_rank)).total
+        if self.draft is not None:
+            catching_up = self.draft[0].dense_per_token * on_rank * self.prompt_tokens
+            device = device + self._drafting(requests).total
+            device = device + jnp.where(self.stride.drafted > 0, catching_up, 0.0)
+        launching = self.launching * at_most(self.prompt_tokens, 1.0)
+        return roofline(device, launching) * self._waiting_on_stages(requests)
+
+    def prefill(self, prompts: Array, on_rank: Array) -> Array:
+        """A step of prompts alone, through every stage."""
+        work = self._with_prompts(Work(0.0, 0.0, 1.0, 0.0, 0.0), prompts, on_rank)
+        return roofline(step(self.costs, work).total, self.launching)
+
+    @property
+    def prompts_a_chunk(self) -> Array:
+        """Prompts that one rank takes in one step."""
+        return self.pool.engine.prefill_chunk / at_least(self.prompt_tokens, 1.0)
+
+    def packed(self) -> Array:
+        """One prompt's share of the replica's time when prompts fill every step and stage."""
+        prompts = self.prompts_a_chunk * self.pool.shard.dp
+        return self.prefill(prompts, self.prompts_a_chunk) * self.slowest_stage / prompts
+
+    def prefill_alone(self, prompts: Array) -> Array:
+        """From the first of `prompts` entering an idle replica to the last leaving it."""
+        on_rank = at_least(prompts / self.pool.shard.dp, 1.0)
+        chunks = at_least(on_rank / self.prompts_a_chunk, 1.0)
+        passes = 1 + (chunks - 1) * self.slowest_stage
+        return passes * self.prefill(prompts / chunks, on_rank / chunks)
+
+
+def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array) -> Replica:
+    model, constants, pace = config.model, pool.constants, stride(config.decoding)
+    context = traffic.input_tokens + traffic.output_tokens / 2
+    cached = jnp.maximum(traffic.cached_tokens, traffic.shared_tokens)
+    cached = jnp.minimum(cached, traffic.input_tokens)
+    draft = None
+    if config.decoding is not None:
+        small = config.decoding.draft
+        drafting = pool._replace(
+            shard=pool.shard._replace(pp=1.0, ep=at_most(pool.shard.ep, small.model.experts)),
+            constants=constants._replace(step_time=constants.draft_time),
+        )
+        draft = (
+            step_costs(small.model, small.formats, drafting, 0.0),
+            decode_attention(small.model, config.kv_bytes, drafting, context, 1.0),
+        )
+    return Replica(
+        pool=pool,
+        traffic=traffic,
+        costs=step_costs(model, config.formats, pool, offload),
+        attending=decode_attention(model, config.kv_bytes, pool, context, pace.queries),
+        stride=pace,
+        draft=draft,
+        prompt_tokens=traffic.input_tokens - cached,
+        prompt_attention=prompt_attention(model, pool, traffic.input_tokens, cached),
+        slowest_stage=stage_share(model, pool.shard),
+        launching=constants.launch_time * model.sublayers / 2,
+    )
