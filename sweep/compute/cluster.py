@@ -1,0 +1,110 @@
+"""The dask client that `--workers`, `--scheduler` or `--cluster` asks for."""
+
+import importlib
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
+from typing import Any
+
+import psutil
+
+from sweep.errors import SweepError, quoted, unknown
+
+# The names under `jobqueue` in dask's configuration, and their classes in dask-jobqueue.
+QUEUES = {
+    "slurm": "SLURMCluster",
+    "pbs": "PBSCluster",
+    "sge": "SGECluster",
+    "lsf": "LSFCluster",
+    "oar": "OARCluster",
+    "moab": "MoabCluster",
+    "htcondor": "HTCondorCluster",
+}
+LOOPBACK = "127.0.0.1"
+WORKER_BYTES = 400 * 10**6  # JAX, a compiled kernel and one block
+CONNECT_SECONDS = 10
+
+# Without an address of its own, the status page listens on every interface, even when it is off.
+_NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+
+
+@contextmanager
+def connect(
+    *, workers: int | None = None, scheduler: str | None = None, cluster: str | None = None
+) -> Iterator[Any]:
+    """A client, or None if nothing is asked for. With `cluster`, `workers` counts its jobs."""
+    if workers is None and scheduler is None and cluster is None:
+        yield None
+        return
+    if scheduler is not None and (workers is not None or cluster is not None):
+        raise SweepError(
+            "--scheduler uses the workers that its cluster has. Leave out --workers and --cluster."
+        )
+    if workers is not None and workers < 1:
+        raise SweepError(f"--workers: {workers} is too few. Give 1 or more.")
+    distributed = _extra("distributed")
+    with ExitStack() as stack:
+        if scheduler is not None:
+            yield stack.enter_context(_joined(scheduler))
+            return
+        started = _local(workers or 1) if cluster is None else _queued(cluster, workers or 1)
+        yield stack.enter_context(
+            distributed.Client(stack.enter_context(started), set_as_default=False)
+        )
+
+
+def _extra(module: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise SweepError(
+            f"workers need the package {module}, which is not installed. "
+            "Install sweep with its extra `cluster`: pip install '.[cluster]' in its folder."
+        ) from None
+
+
+def _joined(address: str) -> Any:
+    if not address.strip():
+        raise SweepError("--scheduler: the address is empty. Give one such as tcp://host:8786.")
+    try:
+        return _extra("distributed").Client(
+            address.strip(), timeout=CONNECT_SECONDS, set_as_default=False
+        )
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise SweepError(
+            f"--scheduler: cannot reach {quoted(address)} ({error}). "
+            "Give the address that `dask scheduler` printed, such as tcp://host:8786."
+        ) from None
+
+
+def _local(workers: int) -> Any:
+    room = psutil.virtual_memory().available // WORKER_BYTES
+    if workers > max(room, 1):
+        raise SweepError(
+            f"--workers: this machine has memory for about {room}, not {workers}. "
+            "Ask for fewer, or use --cluster."
+        )
+    return _extra("distributed").LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host=LOOPBACK,
+        dashboard_address=None,
+        worker_dashboard_address=None,
+        scheduler_kwargs=_NO_DASHBOARD,
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
+
+
+@contextmanager
+def _queued(kind: str, jobs: int) -> Iterator[Any]:
+    name = kind.strip().lower()
+    if name not in QUEUES:
+        raise unknown("cluster", kind, QUEUES)
+    queue = getattr(_extra("dask_jobqueue"), QUEUES[name])
+    configured = _extra("dask").config.get(f"jobqueue.{name}")
+    options = _NO_DASHBOARD | (configured.get("scheduler-options") or {})
+    with queue(scheduler_options=options) as cluster:
+        cluster.scale(jobs=jobs)
+        yield cluster

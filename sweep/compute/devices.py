@@ -1,0 +1,32 @@
+"""Share blocks among the JAX devices of this process."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+_lock = threading.Lock()
+_running: Counter[Any] = Counter()
+_started: Counter[Any] = Counter()
+
+
+def usable_devices() -> Sequence[Any]:
+    """Every local device, unless the caller has chosen one. None stands for the only one."""
+    chosen, devices = jax.config.jax_default_device, jax.local_devices()
+    return devices if chosen is None and len(devices) > 1 else [chosen]
+
+
+def on_a_device(devices: Sequence[Any], work: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `work` with the least busy of `devices` as this thread's default."""
+    with _lock:
+        device = min(devices, key=lambda device: (_running[device], _started[device]))
+        _running[device] += 1
+        _started[device] += 1
+    try:
+        with jax.default_device(device):
+            return work(*arguments)
+    finally:
+        with _lock:
+            _running[device] -= 1

@@ -1,0 +1,78 @@
+"""Word on standard error of what is about to be done, and of how far it has come."""
+
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+from rich import progress as bars
+from rich.console import Console
+
+Item = TypeVar("Item")
+
+MANY_POINTS = 10_000_000
+SECONDS_BEFORE_A_BAR = 1.0
+SECONDS_BETWEEN_LINES = 10.0
+
+_always = ContextVar("always_announce", default=False)
+
+
+@contextmanager
+def always_announcing() -> Iterator[None]:
+    """For the command line, where even a small sweep says what it will do."""
+    token = _always.set(True)
+    try:
+        yield
+    finally:
+        _always.reset(token)
+
+
+def announce(text: str, *, points: int | None = None) -> None:
+    """Say `text`, unless it is about work of few `points`."""
+    if points is None or points >= MANY_POINTS or _always.get():
+        shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+        print(shown, file=sys.stderr, flush=True)
+
+
+def progress(iterable: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """Pass the items through. Once they prove slow, draw a bar, or write lines to a log."""
+    console = Console(stderr=True, force_jupyter=False)
+    if console.is_interactive:
+        return _with_bar(iterable, total, description, console)
+    return _with_lines(iterable, total, description)
+
+
+def _with_bar(
+    iterable: Iterable[Item], total: int, description: str, console: Console
+) -> Iterator[Item]:
+    bar = bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeRemainingColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+    )
+    task = bar.add_task(description, total=total)
+    due = time.monotonic() + SECONDS_BEFORE_A_BAR
+    try:
+        for count, item in enumerate(iterable, 1):
+            bar.advance(task)
+            if count < total and time.monotonic() > due:
+                bar.start()
+            yield item
+    finally:
+        bar.stop()
+
+
+def _with_lines(iterable: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    due = time.monotonic() + SECONDS_BETWEEN_LINES
+    for count, item in enumerate(iterable, 1):
+        if count < total and time.monotonic() > due:
+            announce(f"{description}: {count:,} of {total:,} ({count / total:.0%})")
+            due = time.monotonic() + SECONDS_BETWEEN_LINES
+        yield item
