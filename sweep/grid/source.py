@@ -56,10 +56,10 @@ def shipped_grids() -> dict[str, Path]:
 def read_source(grid: GridSource) -> Source:
     if grid is None:
         return Source({})
+    if hasattr(grid, "attrs"):  # first, since a Dataset is a Mapping too
+        return Source(recorded_grid(grid.attrs, "the dataset"))  # type: ignore[union-attr]
     if isinstance(grid, Mapping):
         return Source(grid)
-    if hasattr(grid, "attrs"):
-        return Source(recorded_grid(grid.attrs, "the dataset"))  # type: ignore[union-attr]
     if not isinstance(grid, str | PathLike):
         raise SweepError(f"grid: {quoted(grid)} will not do. Give a path or a dict.")
     path = Path(grid).expanduser()
