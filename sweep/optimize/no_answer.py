@@ -1,0 +1,132 @@
+"""Why a front is empty: the limit that removed the last candidates, and the nearest miss."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweep.grid.settings import SETTINGS
+from sweep.optimize.criteria import Criteria, Limit
+from sweep.physics.flags import STATUSES
+
+ATTRIBUTE = "no_answer"
+SCORED = ("quality", "task_success", "task_time")  # NaN for a model without a score
+
+# In the order that a configuration meets them.
+_FAULTS = {
+    "not_supported": "the engine or the chip does not support it. Try another engine or decoding.",
+    "shard_not_possible": "the model cannot be split that way. Try other shards.",
+    "context_too_long": "the context is longer than the model takes. Give fewer tokens.",
+    "weights_do_not_fit": "the weights do not fit in memory. Use more chips or fewer bits.",
+    "cache_does_not_fit": "the weights fit, but the cache does not. "
+    "Lower batch or the lengths, or use more chips or a smaller kv_precision.",
+    "overloaded": "requests arrive faster than they are served. "
+    "Lower request_rate, or raise batch.",
+}
+_ALWAYS_SHOWN = ("model", "hardware")
+
+
+class Miss(NamedTuple):
+    """How near a configuration came. The least of several is the nearest."""
+
+    hurdles_left: int
+    distance: float
+    place: int  # a flat index
+
+
+def _hurdles(criteria: Criteria) -> list[str | Limit]:
+    """An unknown status, each known one, each limit, and then a finite value of each objective."""
+    return ["status", *_FAULTS, *criteria.limits, *criteria.goals.objectives]
+
+
+def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss | None:
+    """Among `columns`, which broadcast together. None if a configuration meets every goal."""
+    shape = np.broadcast_shapes(*(values.shape for values in columns.values()))
+    alive = np.ones(shape, bool)
+    hurdles = _hurdles(criteria)
+    for number, hurdle in enumerate(hurdles):
+        passed = alive & _clears(number, hurdle, columns)
+        if not passed.any():
+            places = np.flatnonzero(alive)
+            distance = np.broadcast_to(_distance(hurdle, criteria, columns), shape)[alive]
+            distance = np.where(np.isnan(distance), np.inf, distance)
+            nearest = np.argmin(distance)
+            return Miss(len(hurdles) - number, float(distance[nearest]), int(places[nearest]))
+        alive = passed
+    return None
+
+
+def _clears(number: int, hurdle: str | Limit, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    if isinstance(hurdle, Limit):
+        return hurdle.holds(columns[hurdle.name])
+    if number > len(_FAULTS):
+        return np.isfinite(columns[hurdle])
+    status = columns.get("status", np.zeros((), int))
+    if hurdle in _FAULTS:
+        return status != STATUSES.index(hurdle)
+    return (status >= 0) & (status < len(STATUSES))
+
+
+def _distance(
+    hurdle: str | Limit, criteria: Criteria, columns: Mapping[str, np.ndarray]
+) -> np.ndarray | float:
+    if isinstance(hurdle, Limit) and not criteria.quantities[hurdle.name].codes:
+        return np.abs(columns[hurdle.name].astype(float) - hurdle.bound)
+    if hurdle in ("weights_do_not_fit", "cache_does_not_fit") and "memory_margin" in columns:
+        return -columns["memory_margin"]
+    return 0.0
+
+
+def stopped_by(criteria: Criteria, miss: Miss) -> str | Limit:
+    """A status, a limit, or an objective that has no finite value."""
+    return _hurdles(criteria)[-miss.hurdles_left]
+
+
+def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
+    """`nearest` holds the one point of the miss; the settings along its dimension are named."""
+    hurdle, where = stopped_by(criteria, miss), _settings(nearest)
+    if hurdle == "status":
+        return "No configuration has a status of 0, so none can run."
+    if isinstance(hurdle, str) and hurdle in _FAULTS:
+        room = _room(nearest, hurdle)
+        return f"No configuration can run: {_FAULTS[hurdle]} Nearest miss: {where}{room}."
+    if isinstance(hurdle, str):
+        return f"No candidate has a finite {hurdle}.{_score_hint(hurdle)}"
+    earlier = criteria.limits[: criteria.limits.index(hurdle)]
+    others = "".join(f" and meets {limit.constraint}" for limit in earlier)
+    opening = f"No configuration that runs{others} also meets {hurdle.constraint}."
+    value = nearest[hurdle.name].values.item()
+    if isinstance(value, float) and np.isnan(value):
+        return f"{opening} None has a known {hurdle.name}.{_score_hint(hurdle.name)}"
+    shown = value if isinstance(value, str) else criteria.quantities[hurdle.name].shown(value)
+    return f"{opening} Nearest miss: {hurdle.name} = {shown}, at {where}. Relax that limit."
+
+
+def _score_hint(name: str) -> str:
+    hint = " Choose another benchmark, or give your own score as model_quality."
+    return hint if name in SCORED else ""
+
+
+def _settings(point: xr.Dataset) -> str:
+    values = {
+        name: labels.values.item()
+        for name, labels in point.coords.items()
+        if labels.dims or name in _ALWAYS_SHOWN
+    }
+    order = [name for name in SETTINGS if name in values]
+    order += [str(name) for name in values if name not in SETTINGS]
+    shown = {name: f"{v:g}" if isinstance(v, float) else v for name, v in values.items()}
+    return ", ".join(f"{name}={shown[name]}" for name in order) or "one of the points"
+
+
+def _room(point: xr.Dataset, fault: str) -> str:
+    if not {"weight_memory", "kv_memory", "kv_budget"} <= set(point.variables):
+        return ""
+    weights, cache, budget = (
+        point[name].item() / 2**30 for name in ("weight_memory", "kv_memory", "kv_budget")
+    )
+    return {
+        "weights_do_not_fit": f", with {weights:.1f} GiB of weights a chip, {-budget:.3g} too many",
+        "cache_does_not_fit": f", with {cache:.3g} GiB of cache a chip and room for {budget:.3g}",
+    }.get(fault, "")
