@@ -55,12 +55,13 @@ class Fit(BaseModel):
         return priors.CENTRE + [sum(row.get(name, 0) for row in rows) for name in priors.PRIORS]
 
     def setup_error(self, engine: str, chip: Hardware) -> float:
-        engines = self.measured.get(chip.id)
+        engines = self.measured.get(chip.id, [])
+        unmeasured = engine not in engines and not set(engines) - {"llama.cpp"}
         return float(
             np.linalg.norm([
-                self.unmeasured_chip_error * (engines is None),
+                self.unmeasured_chip_error * unmeasured,
                 UNMEASURED_VENDOR_ERROR * (chip.vendor not in self.vendors),
-                UNMEASURED_ENGINE_ERROR * (engines is not None and engine not in engines),
+                UNMEASURED_ENGINE_ERROR * (engine not in engines and not unmeasured),
             ])
         )  # fmt: skip
 

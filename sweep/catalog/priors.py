@@ -94,6 +94,11 @@ def from_constants(values: np.ndarray) -> np.ndarray:
 CENTRE = from_constants(_CENTRE)
 
 
+def movable(values: np.ndarray) -> np.ndarray:
+    """`z` for these constants, drawn in from the ends of their ranges, where it has no slope."""
+    return from_constants(values).clip(CENTRE - 5, np.maximum(CENTRE, 0) + 4)
+
+
 def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
     """The groups of a setup, each with the prior standard deviations of its offsets."""
     family = chip.family or "unknown"

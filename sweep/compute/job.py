@@ -3,10 +3,11 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sweep.compute.folding import plan_fold
 from sweep.compute.kernel import Program, compiled, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
 from sweep.dataset.netcdf import Chunk, Storage, compress
@@ -113,10 +114,11 @@ def plan_job(
     }
     needed = set().union(*axes.values())
     shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
+    tiling = Tiling.of(shape, block_points or BLOCK_POINTS)
     return Job(
-        program=program.only(names),
+        program=replace(program, variables=names, fold=plan_fold(tiling.block, depends)),
         packed=pack(program, _configuration(grid, probe=False)),
-        tiling=Tiling.of(shape, block_points or BLOCK_POINTS),
+        tiling=tiling,
         dimensions=grid.dimensions,
         axes=axes,
     )

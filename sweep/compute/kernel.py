@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sweep.compute.folding import Fold
 from sweep.dataset.results import RESULTS
 from sweep.physics.configuration import Configuration
 from sweep.physics.predict import predict, predict_masked
@@ -34,17 +35,26 @@ class Program:
     slots: tuple[tuple[int, int], ...]  # for each number: its array, and its row there
     variables: tuple[str, ...] | None = None  # None for every one, the private ones too
     masked: bool = True
+    fold: Fold | None = None
 
     def configuration(self, packed: Sequence[Array]) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
 
     def __call__(self, packed: Sequence[Array]) -> dict[str, Array]:
         """Traceable, so that a caller can compile more around it."""
-        results = (predict_masked if self.masked else predict)(self.configuration(packed))
-        return {
-            name: jnp.asarray(results[name], RESULTS[name].dtype if name in RESULTS else "float32")
-            for name in self.variables or results
-        }
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            if self.fold is not None:
+                packed = [self.fold.join(array) for array in packed]
+            found = (predict_masked if self.masked else predict)(self.configuration(packed))
+            results = {
+                name: jnp.asarray(
+                    found[name], RESULTS[name].dtype if name in RESULTS else "float32"
+                )
+                for name in self.variables or found
+            }
+        if self.fold is None:
+            return results
+        return {name: self.fold.part(name, result) for name, result in results.items()}
 
     def only(self, variables: Sequence[str]) -> "Program":
         return replace(self, variables=tuple(variables))
@@ -74,13 +84,7 @@ def result_shapes(
     program: Program, shapes: tuple[tuple[int, ...], ...]
 ) -> dict[str, tuple[int, ...]]:
     inputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
-    with _usual_promotion():
-        return {name: result.shape for name, result in jax.eval_shape(program, inputs).items()}
-
-
-def _usual_promotion() -> Any:
-    """Scalars broadcast against blocks, whatever the host program has configured."""
-    return jax.numpy_rank_promotion("allow")
+    return {name: result.shape for name, result in jax.eval_shape(program, inputs).items()}
 
 
 @functools.cache

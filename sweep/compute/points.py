@@ -1,6 +1,6 @@
 """Results for the rows of a table."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
@@ -67,9 +67,7 @@ def row_results(
     variables: Iterable[str] | None = None,
     *,
     masked: bool = True,
-    adjust: Callable[[Configuration, np.ndarray], Configuration] | None = None,
 ) -> dict[str, np.ndarray]:
-    """`adjust` may change the numbers of the rows that it is given, before they are computed."""
     if rows.count == 0:
         raise SweepError("the table has no rows. Add at least one below the header.")
     length = next((size for size in _LENGTHS if size >= rows.count), _LENGTHS[-1])
@@ -77,7 +75,6 @@ def row_results(
     for start in range(0, rows.count, length):
         which = np.arange(start, start + length).clip(max=rows.count - 1)
         config = row_configuration(rows.take(which))
-        config = config if adjust is None else adjust(config, which)
         pieces.append(compute_points(config, length, variables, masked=masked))
     return {
         name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from sweep.physics.numerics import at_least, roofline
+from sweep.physics.numerics import at_least, once, roofline
 from sweep.physics.records import Array
 from sweep.physics.replica import Replica
 from sweep.physics.service import Service, arrival, closed_loop
@@ -32,7 +32,7 @@ def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -
     on_rank = 1 + (together - 1) * (1 / shard.dp)
     chunks = at_least(on_rank * (1 / replica.prompts_a_chunk), 1.0)
     share = 1 / chunks
-    mixed = replica.mixed(others, together * share, on_rank * share)
+    mixed = once(replica.mixed(others, together * share, on_rank * share))
     # An engine that prefills first runs no decode inside a prompt's step.
     riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
     # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
@@ -67,11 +67,11 @@ def continuous(replica: Replica) -> Service:
     constants = replica.pool.constants
     everyone_else = at_least(replica.traffic.batch, 1.0) - 1
     mates, burst = _in_step(replica, everyone_else)
-    others = _decoding(replica, everyone_else - mates)
+    others = once(_decoding(replica, everyone_else - mates))
     backlog = everyone_else - mates - others
     per_step = 1 / replica.steps
 
-    parts = replica.decode(1 + mates + others)
+    parts = once(replica.decode(1 + mates + others))
     decode = parts.total
     prefill = prefilling(replica, decode, others, 1 + mates + others * per_step)
     stalled = others * prefill.stall * per_step
@@ -83,9 +83,9 @@ def continuous(replica: Replica) -> Service:
     queued = backlog * step_time * replica.steps / (1 + others)
     if burst is not None:
         # In a burst, half of the prompts go before a request's own, and half stall it after.
-        half = burst * (everyone_else - mates) / 2 * replica.packed()
+        half = burst * (everyone_else - mates) / 2 * once(replica.packed())
         stalled = (1 - burst) * stalled + half * per_step
         queued = (1 - burst) * queued + half
     ttft = arrival(replica) + admission + queued + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
-    return closed_loop(replica, ttft, token)
+    return closed_loop(replica, once(ttft), token._replace(prefill=once(token.prefill)))

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 
 from sweep.physics.configuration import Configuration, Pool, Shard, Traffic
 from sweep.physics.model import entries_kept
-from sweep.physics.numerics import at_least, at_most, whole_up
+from sweep.physics.numerics import at_least, at_most, once, whole_up
 from sweep.physics.records import Array, Formats, Model
 
 GIB = 2.0**30
@@ -170,8 +170,8 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
     reserved = reserve(config.model, pool, shard)
     room = allowance(pool) - reserved
     request, prefix = at_least(share * need.request, 1.0), share * need.prefix
+    weights, room, request, prefix = once((stage_weights(need, shard, share), room, request, prefix))
     cache = prefix + request * rank_requests(traffic, shard)
-    weights = stage_weights(need, shard, share)
 
     offload: Array = 0.0
     if config.offload is not None:

@@ -48,6 +48,19 @@ def divides(divisor: Array, number: Array) -> Array:
     return jnp.round(number / divisor) * divisor == number
 
 
+def once(record: Record) -> Record:
+    """Compute these numbers once and keep them. It changes no value.
+
+    Left alone, XLA on a CPU recomputes shared work for every result, and at every point of a block
+    even where the work depends on few of its axes.
+    """
+
+    def keep(leaf: Array) -> Array:
+        return jax.lax.optimization_barrier(leaf) if isinstance(leaf, jax.Array) else leaf
+
+    return jax.tree.map(keep, record)
+
+
 def choose(flag: Array, chosen: Record, otherwise: Record) -> Record:
     """`where` over whole records."""
     return jax.tree.map(lambda yes, no: jnp.where(flag > 0, yes, no), chosen, otherwise)

@@ -9,7 +9,7 @@ from sweep.physics.configuration import Configuration, Pool, Traffic
 from sweep.physics.flags import BOTTLENECKS, STATUSES
 from sweep.physics.memory import Memory, memory
 from sweep.physics.model import active_parameters, parameters, scaled
-from sweep.physics.numerics import at_least
+from sweep.physics.numerics import at_least, once
 from sweep.physics.pricing import estimated_price
 from sweep.physics.quality import kept_share, scaled_score, with_strategy
 from sweep.physics.records import Array
@@ -87,7 +87,7 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Arr
         "cache_does_not_fit": held.cache > held.budget,
         "weights_do_not_fit": held.budget < 0,
         "context_too_long": peak.input_tokens + peak.output_tokens > config.model.max_context,
-        "shard_not_possible": ~layout.possible(config.model, config.pool.shard),
+        "shard_not_possible": once(~layout.possible(config.model, config.pool.shard)),
         "not_supported": unsupported,
     }
     if config.disaggregated is not None:
@@ -155,7 +155,7 @@ def predict(config: Configuration) -> dict[str, Array]:
 
     shard = config.pool.shard
     return results | {
-        "status": _status(faults),
+        "status": once(_status(faults)),
         "quality": quality,
         "tp": shard.tp,
         "pp": shard.pp,

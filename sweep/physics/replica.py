@@ -8,7 +8,7 @@ from sweep.physics.attention import Attending, decode_attention, prompt_attentio
 from sweep.physics.configuration import Configuration, Pool, Traffic
 from sweep.physics.decoding import Stride, stride
 from sweep.physics.memory import stage_share
-from sweep.physics.numerics import at_least, at_most, roofline
+from sweep.physics.numerics import at_least, at_most, once, roofline
 from sweep.physics.records import Array
 from sweep.physics.step import Parts, StepCosts, Work, step, step_costs
 
@@ -122,12 +122,12 @@ def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array)
     return Replica(
         pool=pool,
         traffic=traffic,
-        costs=step_costs(model, config.formats, pool, offload),
-        attending=decode_attention(model, config.kv_bytes, pool, context, pace.queries),
+        costs=once(step_costs(model, config.formats, pool, offload)),
+        attending=once(decode_attention(model, config.kv_bytes, pool, context, pace.queries)),
         stride=pace,
-        draft=draft,
+        draft=once(draft),
         prompt_tokens=traffic.input_tokens - cached,
-        prompt_attention=prompt_attention(model, pool, traffic.input_tokens, cached),
-        slowest_stage=stage_share(model, pool.shard),
+        prompt_attention=once(prompt_attention(model, pool, traffic.input_tokens, cached)),
+        slowest_stage=once(stage_share(model, pool.shard)),
         launching=constants.launch_time * model.sublayers / 2,
     )

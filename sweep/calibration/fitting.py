@@ -1,0 +1,145 @@
+"""Fit constants to measurements, through the same physics that sweeps use.
+
+Each row depends on only its own setup's few dozen constants. So one broadcast call gives the whole
+Jacobian by finite differences, and optax can take Gauss-Newton steps: tens, where Adam needs
+thousands. That is what makes cross-validation and `sweep calibrate` take seconds.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from scipy import linalg, sparse
+
+from sweep.calibration.measurements import Measurements
+from sweep.catalog import priors
+from sweep.compute.kernel import compiled, pack, plan_packing
+from sweep.compute.points import row_configuration
+from sweep.physics.configuration import Configuration
+from sweep.physics.constants import Constants
+
+CONSTANTS = len(priors.PRIORS)
+NUDGE = 0.02
+STEPS = 18
+STEPS_A_JACOBIAN = 3
+HUBER_CORNER = 0.04
+"""Errors beyond this count by their size, not its square: the fit aims at the median."""
+
+
+def with_constants(config: Configuration, z: np.ndarray) -> Configuration:
+    """The last axis of `z` runs over the constants. A prefill pool shares them."""
+    values = np.moveaxis(priors.to_constants(z), -1, 0)
+    constants = Constants(**dict(zip(priors.PRIORS, values, strict=True)))
+    config = config._replace(pool=config.pool._replace(constants=constants))
+    if config.disaggregated is None:
+        return config
+    pool = config.disaggregated.pool._replace(constants=constants)
+    return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
+
+
+class Residuals:
+    """`log(predicted / measured)` as a function of each row's constants, by metric and row."""
+
+    def __init__(self, measurements: Measurements) -> None:
+        self.metrics = tuple(measurements.measured)
+        self._measured = np.log(list(measurements.measured.values()))
+        count = measurements.rows.count
+        config = row_configuration(measurements.rows)
+        config = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count,)), config)
+        # A leading axis gives the constants a packed array of their own, to swap at each call.
+        config = with_constants(config, np.zeros((1, count, CONSTANTS)))
+        self._program = replace(plan_packing(config), variables=self.metrics, masked=False)
+        self._packed = pack(self._program, config)
+        self._pools = 1 if config.disaggregated is None else 2
+
+    def __call__(self, z: np.ndarray) -> np.ndarray:
+        by_name = dict(zip(priors.PRIORS, priors.to_constants(z).T.astype(np.float32), strict=True))
+        constants = np.array([by_name[name] for name in Constants._fields] * self._pools)
+        packed = [constants[:, None] if array.ndim == 3 else array for array in self._packed]
+        results = compiled(self._program)(packed)
+        predicted = np.array([np.asarray(results[name])[0] for name in self.metrics], float)
+        return np.log(predicted.clip(min=1e-12)) - self._measured
+
+    def jacobian(self, z: np.ndarray) -> np.ndarray:
+        here = self(z)
+        nudged = np.stack([self(z + nudge) for nudge in NUDGE * np.eye(CONSTANTS)], axis=-1)
+        return np.nan_to_num((nudged - here[..., None]) / NUDGE)
+
+
+@dataclass(frozen=True)
+class Hierarchy:
+    """How the parameters, each a standard normal under its prior, move each setup's constants."""
+
+    setup_of_row: np.ndarray
+    start: np.ndarray  # z by setup and constant, before any offset
+    spread: sparse.csr_array  # from parameters to (setup, constant)
+    names: list[tuple[str, str, float]]  # each parameter's group, constant and deviation
+
+    @classmethod
+    def of(
+        cls, setup_of_row: np.ndarray, start: np.ndarray, groups: list[dict[str, np.ndarray]]
+    ) -> "Hierarchy":
+        columns: dict[tuple[str, str, float], int] = {}
+        entries = [
+            (size, setup * CONSTANTS + at, columns.setdefault((group, name, size), len(columns)))
+            for setup, own in enumerate(groups)
+            for group, sizes in own.items()
+            for at, (name, size) in enumerate(zip(priors.PRIORS, sizes.tolist(), strict=True))
+            if size > 0
+        ]
+        sizes, rows, parameters = zip(*entries, strict=True)
+        spread = sparse.csr_array((sizes, (rows, parameters)), shape=(start.size, len(columns)))
+        return cls(setup_of_row, start, spread, list(columns))
+
+    def by_setup(self, parameters: np.ndarray) -> np.ndarray:
+        return self.start + (self.spread @ parameters).reshape(self.start.shape)
+
+    def by_row(self, parameters: np.ndarray) -> np.ndarray:
+        return self.by_setup(parameters)[self.setup_of_row]
+
+
+def _gauss_newton() -> optax.GradientTransformationExtraArgs:
+    def update(gradient: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Any, Any]:
+        return linalg.cho_solve(linalg.cho_factor(extra["curvature"]), gradient), state
+
+    return optax.GradientTransformationExtraArgs(optax.identity().init, update)
+
+
+def _slope_and_curvature(
+    hierarchy: Hierarchy, jacobian: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the weighted Huber loss, by the parameters."""
+    reweighted = weights / np.maximum(np.abs(errors), HUBER_CORNER)
+    slopes, curvatures = [], []
+    for setup in range(len(hierarchy.start)):
+        used = (hierarchy.setup_of_row == setup) & (weights > 0)
+        weighted = jacobian[used].T * reweighted[used]
+        slopes.append(weighted @ errors[used])
+        curvatures.append(weighted @ jacobian[used])
+    spread = hierarchy.spread
+    curvature = spread.T @ sparse.block_diag(curvatures, format="csr") @ spread
+    return spread.T @ np.concatenate(slopes), curvature.toarray()
+
+
+def fit(residuals: Residuals, hierarchy: Hierarchy, weights: np.ndarray) -> np.ndarray:
+    """The parameters that minimise `Σ weight × |error| + ½ Σ parameter²`, from zero.
+
+    `weights` are by metric and row; 0 leaves a row out. Nothing here is random.
+    """
+    parameters = np.zeros(len(hierarchy.names))
+    optimizer = optax.chain(_gauss_newton(), optax.clip(1.0), optax.scale(-1.0))
+    state = optimizer.init(parameters)
+    for step in range(STEPS):
+        z = hierarchy.by_row(parameters)
+        errors = residuals(z)
+        if step % STEPS_A_JACOBIAN == 0:
+            jacobian = residuals.jacobian(z)
+        slope, curvature = _slope_and_curvature(
+            hierarchy, jacobian, np.nan_to_num(errors), np.where(np.isnan(errors), 0, weights)
+        )
+        curvature[np.diag_indices_from(curvature)] += 1
+        update, state = optimizer.update(slope + parameters, state, curvature=curvature)
+        parameters = parameters + np.asarray(update)
+    return parameters
