@@ -1,0 +1,204 @@
+"""The commands that compute configurations and print points: run, search, pareto, evaluate."""
+
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sweep
+from sweep.cli import options, process
+from sweep.cli.arguments import read_arguments
+from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
+from sweep.errors import SweepError
+from sweep.views.text.words import plain, screen_width
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+OUTPUTS = Path("outputs")
+
+
+class Method(StrEnum):
+    GRID = "grid"
+    GRADIENT = "gradient"
+
+
+def run(
+    words: options.GridWords = None,
+    out: Annotated[Path | None, options.out("By default, outputs/<the grid's name>.nc.")] = None,
+    variables: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Store only these results.")
+    ] = None,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    per: Per = None,
+    format: Formatted = Format.TABLE,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Sweep a grid to NetCDF, and print its front."""
+    arguments = read_arguments(words)
+    grid, goals = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
+    path = out or OUTPUTS / f"{Path(grid or 'sweep').stem}.nc"
+    keep_inputs(path, grid)
+    with _computing(workers, scheduler, cluster) as client:
+        result = sweep.run(
+            grid, out=path, variables=variables or None, client=client, **arguments.settings
+        )
+    with result:
+        process.tell(f"Wrote {path}")
+        if goals or _can_meet_goals(result):
+            show_front(sweep.pareto(result, **goals), format, _export_command(path, goals))
+        else:
+            process.tell("No front: its goals are not among the variables. Name others for it.")
+
+
+def search(
+    words: options.GridWords = None,
+    method: Annotated[
+        Method, typer.Option(case_sensitive=False, help="gradient also takes {min,max} intervals.")
+    ] = Method.GRID,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    per: Per = None,
+    thin: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Keep one of the points within this share of another."),
+    ] = None,
+    out: Saved = None,
+    format: Formatted = Format.TABLE,
+    workers: options.Workers = None,
+    scheduler: options.Scheduler = None,
+    cluster: options.Cluster = None,
+) -> None:
+    """Find a grid's front without storing the grid."""
+    arguments = read_arguments(words)
+    grid, keywords = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
+    keep_inputs(out, grid)
+    keywords |= arguments.settings | ({} if thin is None else {"thin": thin})
+    with _computing(workers, scheduler, cluster) as client:
+        front = sweep.search(grid, method=method.value, out=out, client=client, **keywords)
+    show_front(front, format, _export_command(out, {}))
+
+
+def pareto(
+    words: Annotated[
+        list[str] | None,
+        options.words(
+            "RESULT [NAME=VALUE]...", "A NetCDF file. A setting keeps to that value: hardware=b200."
+        ),
+    ] = None,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    per: Per = None,
+    out: Saved = None,
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Print the front of a result."""
+    from sweep.dataset.netcdf import open_result
+    from sweep.views.selecting import narrowed
+
+    arguments = read_arguments(words)
+    path = Path(arguments.file("a result of `sweep run`"))
+    goals = options.goals(maximize, minimize, subject_to, per)
+    keep_inputs(out, path)
+    with open_result(path) as result:
+        front = sweep.pareto(narrowed(result, arguments.settings), **goals)
+        # Export takes a list of points as it stands, so new numbers hold only in a new file.
+        renumbered = bool(arguments.settings) or "point" in result.dims
+    save(front, out)
+    source = (out, {}) if out or renumbered else (path, goals)
+    show_front(front, format, _export_command(*source))
+
+
+def evaluate(
+    words: Annotated[
+        list[str] | None,
+        options.words(
+            "TABLE [NAME=VALUE]...",
+            "A CSV file with settings as columns, or a front. Settings hold for every row.",
+        ),
+    ] = None,
+    grid: options.Grid = None,
+    out: Saved = None,
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Compute one result for each row of a table."""
+    from sweep.views.text.points import Points
+
+    arguments = read_arguments(words)
+    table = arguments.file("a CSV file, or use `sweep explain` for one configuration")
+    keep_inputs(out, table, grid)
+    result = sweep.evaluate(table, grid=grid, **arguments.settings)
+    save(result, out)
+    points = Points(result)
+    process.emit(points.text(screen_width()) if format == "table" else points.as_records(format))
+
+
+def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:
+    for given in inputs:
+        if out and given and out.expanduser().resolve() == Path(given).expanduser().resolve():
+            raise SweepError(f"{out} is the input too, and would be lost. Name another with -o.")
+
+
+def save(points: "xr.Dataset", out: Path | None) -> None:
+    from sweep.dataset.netcdf import write_dataset
+
+    if out is not None:
+        write_dataset(points, out.expanduser())
+        process.tell(f"Wrote {out}")
+
+
+def show_front(front: "xr.Dataset", format: Format, export: str) -> None:
+    from sweep.views.text.front import front_text
+    from sweep.views.text.points import Points
+
+    if format != Format.TABLE:
+        process.emit(Points(front).as_records(format))
+    else:
+        closing = [export] if "model" in front.variables else []
+        process.emit(front_text(front, screen_width(), closing))
+    if not front.sizes["point"]:
+        raise typer.Exit(process.NO_ANSWER)  # a warning has said why
+
+
+@contextmanager
+def _computing(workers: int | None, scheduler: str | None, cluster: str | None) -> Iterator[Any]:
+    from sweep.compute.cluster import connect
+    from sweep.compute.progress import always_announcing
+
+    if cluster is not None:
+        process.hide_cache_from_workers()
+    with always_announcing(), connect(workers=workers, scheduler=scheduler, cluster=cluster) as one:
+        yield one
+
+
+def _can_meet_goals(result: "xr.Dataset") -> bool:
+    from sweep.dataset.results import RESULTS
+    from sweep.grid.grid import load_grid
+
+    goals = load_grid(result).goals
+    wanted = {*goals.names, *(goals.objectives or ("speed", "cost"))}
+    return all(name in result for name in wanted & RESULTS.keys())
+
+
+def _export_command(path: Path | None, goals: dict[str, list[str]]) -> str:
+    if path is None:
+        return "To launch a point: add -o FILE, then sweep export FILE --point N"
+    flags = [
+        word
+        for key, values in goals.items()
+        for value in values
+        for word in (f"--{key.replace('_', '-')}", value)
+    ]
+    return plain(
+        f"To launch a point: {shlex.join(['sweep', 'export', str(path), *flags])} --point N"
+    )

@@ -1,0 +1,66 @@
+"""The arguments and options that several commands share."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from sweep.grid.goals import GOAL_KEYS, Goals
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+def words(metavar: str, help: str) -> Any:
+    return Argument(metavar=metavar, help=help, show_default=False)
+
+
+def out(help: str) -> Any:
+    return Option("--out", "-o", metavar="FILE", help=help)
+
+
+def _names(help: str) -> Any:
+    return Option(metavar="NAMES", help=help)
+
+
+SETTINGS_HELP = "Settings: batch=1,8,64, hardware_memory=80GiB, 'batch={min=1,max=64,count=7}'."
+
+GridWords = Annotated[
+    list[str] | None,
+    words("[GRID] [NAME=VALUE]...", f"A TOML grid or an earlier result. {SETTINGS_HELP}"),
+]
+Formatted = Annotated[
+    Format,
+    Option("--format", case_sensitive=False, help="csv and json hold every point and every digit."),
+]
+Grid = Annotated[
+    Path | None,
+    Option("--grid", metavar="FILE", help="A grid or result that defines records and defaults."),
+]
+Saved = Annotated[Path | None, out("Also write the points to this NetCDF file.")]
+
+Maximize = Annotated[list[str] | None, _names("Results or settings to maximise.")]
+Minimize = Annotated[list[str] | None, _names("Results or settings to minimise.")]
+Per = Annotated[list[str] | None, _names("One front for each value of these settings.")]
+SubjectTo = Annotated[
+    list[str] | None, Option(metavar="LIMIT", help='A limit such as "ttft <= 2 s". May repeat.')
+]
+
+Workers = Annotated[int | None, Option(metavar="N", help="Compute on this many dask workers.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Compute on a dask scheduler that is running.")
+]
+Cluster = Annotated[
+    str | None, Option(metavar="KIND", help="Start workers through a job queue, such as slurm.")
+]
+
+
+def goals(*values: list[str] | None) -> dict[str, Any]:
+    """The goal options that were given, as the library's keywords."""
+    given = {key: value for key, value in zip(GOAL_KEYS, values, strict=True) if value}
+    Goals().overridden(**given)  # A slip must not wait until the sweep is over.
+    return given

@@ -1,0 +1,146 @@
+"""A front on one screen: a spread of its points, a plot, and what became of the rest."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.grid.goals import Goals, parse_goals
+from sweep.physics.flags import STATUSES
+from sweep.views.text.points import Points, setting_text
+from sweep.views.text.provenance import recorded
+from sweep.views.text.scatter import Series, scatter
+from sweep.views.text.words import counted, listed, paragraph, screen
+
+ROWS = 12
+MOST_GROUPS = 40
+
+_LEAST_TO_PLOT = 3
+
+
+def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> str:
+    """`closing` lines are commands, and so are never wrapped."""
+    points, goals = Points(front), parse_goals(recorded(front).get("goals", {}))
+    if points.frame.empty:
+        return paragraph(counts_note(front), width)
+    shown = _chosen_rows(points.frame, goals)
+    opening = [front.attrs.get("title", ""), _summary(points.frame, shown, goals)]
+    notes = [counts_note(front), *points.notes(shown)]
+    if len(shown) < len(points.frame):
+        closing = ["All points: add --format csv.", *closing]
+    if len(joined := " ".join(closing)) <= width:
+        closing = [joined] * bool(closing)
+    return screen(
+        "\n".join(paragraph(line, width) for line in (*opening, points.shared_settings()) if line),
+        points.table(shown, goals.names, width),
+        _plot(points, goals, width),
+        "\n".join([*(paragraph(note, width) for note in notes if note), *closing]),
+    )
+
+
+def _summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:
+    aims = [f"most {name}" for name in goals.maximize] + [f"least {n}" for n in goals.minimize]
+    text = f"Front of {listed(aims)}"
+    if goals.subject_to:
+        text += f", with {listed(map(str, goals.subject_to))}"
+    if goals.per:
+        text += f", per {listed(goals.per)}"
+    part = f"{len(shown)} of " * (len(shown) < len(frame))
+    return f"{text}: {part}{counted(len(frame), 'point')}."
+
+
+def counts_note(front: xr.Dataset) -> str:
+    attrs = front.attrs
+    if "configurations" not in attrs:
+        return ""
+    total, skipped = int(attrs["configurations"]), int(attrs.get("skipped", 0))
+    text = counted(total, "configuration")
+    if skipped:
+        text += f": {int(attrs['evaluated']):,} evaluated, {skipped:,} skipped as beaten"
+    counts = zip(STATUSES, np.ravel(attrs.get("status_counts", [])).tolist(), strict=False)
+    faults = {reason: count for reason, count in counts if count and reason != "ok"}
+    if not faults:
+        return f"{text}."
+    reasons = (
+        f"{count:,} {reason}" for reason, count in sorted(faults.items(), key=lambda kv: -kv[1])
+    )
+    return f"{text}; {sum(faults.values()):,} cannot run: {', '.join(reasons)}."
+
+
+def _numeric(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
+    return [name for name in names if name in frame and pd.api.types.is_numeric_dtype(frame[name])]
+
+
+def _chosen_rows(frame: pd.DataFrame, goals: Goals) -> pd.DataFrame:
+    objectives = _numeric(frame, goals.objectives)
+    if not objectives:
+        return frame.head(ROWS)
+    # A precision that names the checkpoint's own says more than "native" does.
+    vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
+    distinct = frame.loc[vague.sort_values(kind="stable").index]
+    distinct = distinct.drop_duplicates([*goals.per, *objectives]).sort_index()
+    groups = [distinct]
+    if goals.per:
+        groups = [rows for _, rows in distinct.groupby(list(goals.per), sort=False, dropna=False)]
+    groups = groups[:MOST_GROUPS]
+    each = max(ROWS // len(groups), 2)
+    order = "speed" if "speed" in objectives else objectives[0]
+    chosen = [
+        rows.iloc[spread(_merits(rows, objectives, goals), each)].sort_values(order)
+        for rows in (_from_cheapest(group, objectives, each) for group in groups)
+    ]
+    return pd.concat(chosen)
+
+
+def _from_cheapest(rows: pd.DataFrame, objectives: list[str], count: int) -> pd.DataFrame:
+    """Start at the cheapest point, where that leaves enough rows and the best of every aim."""
+    if not {"speed", "cost"} <= set(objectives):
+        return rows
+    kept = rows[rows["speed"] >= rows["speed"][rows["cost"].idxmin()]]
+    others = [name for name in objectives if name not in ("speed", "cost")]
+    whole = (
+        kept[others].agg(["min", "max"]).equals(rows[others].agg(["min", "max"]))
+        if others
+        else True
+    )
+    return kept if whole and len(kept) >= count else rows
+
+
+def _merits(rows: pd.DataFrame, objectives: list[str], goals: Goals) -> np.ndarray:
+    """Each objective from 0 at its worst to 1 at its best, by ratios where it can be."""
+    values = rows[objectives].to_numpy(float, copy=True)
+    positive = (values > 0).all(axis=0)
+    values[:, positive] = np.log(values[:, positive])
+    values *= [1 if name in goals.maximize else -1 for name in objectives]
+    span = np.ptp(values, axis=0)
+    return (values - values.min(axis=0)) / np.where(span > 0, span, 1)
+
+
+def spread(merits: np.ndarray, count: int) -> list[int]:
+    """The best in each objective, then always the point farthest from those chosen."""
+    overall = merits.sum(axis=1)
+    chosen = list(dict.fromkeys(int(np.lexsort([overall, one])[-1]) for one in merits.T))
+    while len(chosen) < min(count, len(merits)):
+        distance = np.min([np.linalg.norm(merits - merits[at], axis=1) for at in chosen], axis=0)
+        distance[chosen] = -1
+        chosen.append(int(distance.argmax()))
+    return chosen
+
+
+def _plot(points: Points, goals: Goals, width: int) -> str:
+    frame = points.frame
+    # One of each direction, so that the default objectives give cost against speed.
+    names = _numeric(frame, [*goals.maximize[:1], *goals.minimize, *goals.maximize[1:]])
+    if len(names) < 2 or len(frame.drop_duplicates(names[:2])) < _LEAST_TO_PLOT:
+        return ""
+    x, y = (
+        Series(f"{name} ({unit})" if (unit := points.unit(name)) else name, frame[name].to_numpy())
+        for name in names[:2]
+    )
+    keys = goals.per or [name for name in ("model", "hardware") if name in points.varying][:1]
+    groups = [
+        "/".join(map(setting_text, keys, values))
+        for values in frame[list(keys)].itertuples(index=False)
+    ]
+    return scatter(x, y, groups or [""] * len(frame), width)

@@ -1,0 +1,167 @@
+"""Points as a table: the settings that tell them apart, then their main results."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pandas as pd
+import xarray as xr
+
+from sweep.dataset.labels import POINT
+from sweep.grid.settings import SETTINGS
+from sweep.views.text.provenance import (
+    Basis,
+    estimates_note,
+    is_set,
+    quality_basis,
+    quality_note,
+    records_of,
+)
+from sweep.views.text.records import as_records, point_frame
+from sweep.views.text.tables import Column, table
+from sweep.views.text.words import MISSING, amount, figure, paragraph, percent, screen, trimmed
+
+MOST_ROWS = 100
+
+_ALWAYS_SHOWN = ("speed", "cost", "quality")
+_SHOWN_IF_ROOM = ("task_time", "task_cost", "ttft", "ttft_p95", "chips")
+_PREFIXED = ("bytes", "bytes/s", "FLOP/s")
+_SHORT_UNITS = {"1": "", "tokens/s": "tok/s"}
+_QUALITY_SETTINGS = ("model", "model_quality", "model_scale", "benchmark", "reasoning")
+_DOUBT = "±: four of five like measurements come this near in time per token."
+
+
+class Points:
+    """A dataset along `point`, ready to show. `shown` is always some rows of `frame`."""
+
+    def __init__(self, dataset: xr.Dataset) -> None:
+        self.dataset = dataset
+        self.frame = point_frame(dataset)
+        self.records = records_of(dataset)
+
+    @cached_property
+    def settings(self) -> list[str]:
+        named = {*SETTINGS, *self.dataset.coords} - {POINT}
+        return [name for name in self.frame if name in named]
+
+    @cached_property
+    def varying(self) -> list[str]:
+        return [name for name in self.settings if self.frame[name].nunique(dropna=False) > 1]
+
+    @property
+    def scored(self) -> bool:
+        return {"quality", "model", "benchmark", "reasoning"} <= set(self.frame)
+
+    def unit(self, name: str) -> str:
+        unit = str(self.dataset[name].attrs.get("units", ""))
+        return _SHORT_UNITS.get(unit, unit)
+
+    def as_records(self, format: str) -> str:
+        """Every point as CSV or JSON."""
+        frame = self.frame
+        if self.scored:
+            names = [name for name in _QUALITY_SETTINGS if name in frame]
+            distinct = frame[names].drop_duplicates()
+            bases = distinct.assign(quality_basis=list(map(str, self._bases(distinct))))
+            frame = frame.merge(bases, how="left", on=names)
+        return as_records(frame, format)
+
+    def text(self, width: int) -> str:
+        shown = self.frame.head(MOST_ROWS)
+        notes = self.notes(shown)
+        if len(shown) < len(self.frame):
+            notes.insert(0, f"The first {len(shown)} of {len(self.frame):,} rows. "
+                            "--format csv gives them all.")  # fmt: skip
+        return screen(
+            paragraph(self.shared_settings(), width),
+            self.table(shown, (), width),
+            "\n".join(paragraph(note, width) for note in notes),
+        )
+
+    def shared_settings(self) -> str:
+        """Those that all points have in common, but for any that was left at its default."""
+        first = self.frame.iloc[0]
+        return "  ".join(
+            f"{name}={setting_text(name, first[name])}"
+            for name in self.settings
+            if name not in self.varying
+            and is_set(first[name])
+            and (self.dataset[name].ndim or first[name] != _default(name))
+        )
+
+    def table(self, shown: pd.DataFrame, goals: Sequence[str], width: int) -> str:
+        """`goals` are shown whatever the width."""
+        columns = [Column("#", list(map(str, shown[POINT])), numeric=True)]
+        columns += [_setting_column(name, shown) for name in self.varying]
+        if not _runs(shown).all():
+            columns.append(Column("status", list(map(str, shown["status"]))))
+        needed = [*_ALWAYS_SHOWN, *(name for name in goals if name not in self.settings)]
+        for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
+            if name in shown and shown[name].notna().any():
+                unit = "" if self.unit(name) in _PREFIXED else self.unit(name)
+                header, cells = f"{name}\n{unit}".strip(), self._cells(name, shown)
+                columns.append(Column(header, cells, numeric=True, optional=name not in needed))
+        if "uncertainty" in shown:
+            doubts = shown["uncertainty"].where(_runs(shown))
+            columns.append(Column("±", list(map(percent, doubts)), numeric=True))
+        return table(columns, width)
+
+    def notes(self, shown: pd.DataFrame) -> list[str]:
+        rows = shown.to_dict("records")
+        quality = quality_note(rows, self._bases(shown)) if self.scored else ""
+        legend = f"{quality} {_DOUBT * ('uncertainty' in shown)}".strip()
+        return [note for note in (legend, estimates_note(rows, self.records)) if note]
+
+    def _bases(self, shown: pd.DataFrame) -> list[Basis]:
+        return [quality_basis(row, self.records) for row in shown.to_dict("records")]
+
+    def _cells(self, name: str, shown: pd.DataFrame) -> list[str]:
+        values = shown[name]
+        if not pd.api.types.is_numeric_dtype(values):
+            return list(map(str, values))
+        if name == "quality" and self.scored:
+            return list(map(_quality_cell, values, self._bases(shown)))
+        if self.unit(name) in _PREFIXED:
+            return [amount(value, self.unit(name)) for value in values]
+        is_count = name in ("chips", "max_batch") or values.dtype.kind in "iu"
+        return list(map(trimmed if is_count else figure, values))
+
+
+def _default(name: str) -> object:
+    return SETTINGS[name].default if name in SETTINGS else None
+
+
+def _runs(shown: pd.DataFrame) -> pd.Series:
+    return shown.get("status", pd.Series("ok", shown.index)).isin(["ok", 0])
+
+
+def _quality_cell(value: float, basis: Basis) -> str:
+    if pd.isna(value):
+        return f"{MISSING:5}"
+    return f"{'~' * basis.scaled}{100 * value:.1f}% {basis.mark:3}"
+
+
+def setting_text(name: str, value: object) -> str:
+    if not is_set(value):
+        return MISSING
+    if not pd.api.types.is_number(value):
+        return str(value)
+    number = float(value)  # type: ignore[arg-type]
+    unit = SETTINGS[name].unit if name in SETTINGS else "1"
+    if unit in (*_PREFIXED, "s"):
+        return amount(number, unit).replace(" ", "")
+    return f"{number:.0f}" if number.is_integer() and number < 1e15 else f"{number:.4g}"
+
+
+def _setting_column(name: str, shown: pd.DataFrame) -> Column:
+    cells = [setting_text(name, value) for value in shown[name]]
+    if name == "shard" and {"tp", "pp"} <= set(shown):
+        cells = list(map(_resolved, cells, shown["tp"], shown["pp"]))
+    numeric = pd.api.types.is_numeric_dtype(shown[name])
+    header = name.replace("_", "_\n", 1) if len(name) > max(9, *map(len, cells)) else name
+    return Column(header, cells, numeric=numeric, shortens=name == "model")
+
+
+def _resolved(label: str, tp: int, pp: int) -> str:
+    if label == "auto":
+        return f"auto=tp{tp}" + f"-pp{pp}" * (pp > 1)
+    return label.replace("ppauto", f"ppauto={pp}")
