@@ -3,6 +3,8 @@
 import ctypes
 import platform
 
+import numpy as np
+
 _M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _MIB = 2**20
 
@@ -15,3 +17,12 @@ def keep_freed_memory() -> None:
     mallopt(_M_MMAP_THRESHOLD, 32 * _MIB)
     mallopt(_M_TRIM_THRESHOLD, 256 * _MIB)
     mallopt(_M_TOP_PAD, 64 * _MIB)
+
+
+def expect_large_arrays() -> None:
+    """Safe in a host, since it sets nothing.
+
+    Glibc keeps freed memory up to twice the largest piece under 32 MiB that it has seen freed.
+    The piece is never touched, so it costs no memory.
+    """
+    np.empty(31 * _MIB, np.uint8)

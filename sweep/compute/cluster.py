@@ -2,13 +2,14 @@
 
 import importlib
 import logging
+import shutil
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from types import ModuleType
 from typing import Any
 
-import psutil
-
+from sweep.compute.capacity import free_memory
 from sweep.errors import SweepError, quoted, unknown
 
 # The names under `jobqueue` in dask's configuration, and their classes in dask-jobqueue.
@@ -24,6 +25,8 @@ QUEUES = {
 LOOPBACK = "127.0.0.1"
 WORKER_BYTES = 400 * 10**6  # JAX, a compiled kernel and one block
 CONNECT_SECONDS = 10
+SECONDS_BETWEEN_TOP_UPS = 5
+CONFIGURATION = "~/.config/dask/jobqueue.yaml"
 
 # Without an address of its own, the status page listens on every interface, even when it is off.
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
@@ -79,7 +82,7 @@ def _joined(address: str) -> Any:
 
 
 def _local(workers: int) -> Any:
-    room = psutil.virtual_memory().available // WORKER_BYTES
+    room = free_memory() // WORKER_BYTES
     if workers > max(room, 1):
         raise SweepError(
             f"--workers: this machine has memory for about {room}, not {workers}. "
@@ -103,8 +106,55 @@ def _queued(kind: str, jobs: int) -> Iterator[Any]:
     if name not in QUEUES:
         raise unknown("cluster", kind, QUEUES)
     queue = getattr(_extra("dask_jobqueue"), QUEUES[name])
-    configured = _extra("dask").config.get(f"jobqueue.{name}")
-    options = _NO_DASHBOARD | (configured.get("scheduler-options") or {})
-    with queue(scheduler_options=options) as cluster:
-        cluster.scale(jobs=jobs)
+    options = _queue_options(name, queue.job_cls.submit_command.split()[0])
+    with ExitStack() as stack:
+        try:
+            cluster = stack.enter_context(queue(**options))
+            cluster.scale(jobs=jobs)
+            cluster.sync(lambda: cluster)  # awaiting a cluster waits until its jobs are submitted
+        except (OSError, RuntimeError, ValueError) as error:
+            cause = str(error).rpartition("stderr:")[2].strip()
+            raise SweepError(
+                f"--cluster {name}: no job could be submitted ({cause}). "
+                f"Check jobqueue.{name} in {CONFIGURATION}."
+            ) from None
+        stack.enter_context(_resubmitting(cluster, jobs))
         yield cluster
+
+
+def _queue_options(name: str, submit_command: str) -> dict[str, Any]:
+    configured = _extra("dask").config.get(f"jobqueue.{name}")
+    if not (configured.get("cores") and configured.get("memory")):
+        raise SweepError(
+            f"--cluster {name}: the size of a job is not set. In {CONFIGURATION}, write: "
+            f"jobqueue: {{{name}: {{cores: 8, memory: 8GB}}}}"
+        )
+    if not shutil.which(submit_command):
+        raise SweepError(
+            f"--cluster {name}: {submit_command} is not on the PATH. "
+            "Run this on a login node, or use --workers alone for local processes."
+        )
+    return {
+        # Blocks release the interpreter's lock, so one process serves a job, and compiles once.
+        "processes": configured.get("processes") or 1,
+        "scheduler_options": _NO_DASHBOARD | (configured.get("scheduler-options") or {}),
+        "silence_logs": logging.CRITICAL,
+    }
+
+
+@contextmanager
+def _resubmitting(cluster: Any, jobs: int) -> Iterator[None]:
+    """Replace the jobs that a time limit or `scancel` ends."""
+    stop = threading.Event()
+
+    def top_up() -> None:
+        while not stop.wait(SECONDS_BETWEEN_TOP_UPS):
+            cluster.scale(jobs=jobs)
+
+    thread = threading.Thread(target=top_up, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()

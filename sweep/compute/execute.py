@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import Any, TypeAlias
 
+from sweep.compute.allocator import expect_large_arrays
 from sweep.compute.devices import on_a_device, usable_devices
 from sweep.errors import SweepError
 
@@ -57,6 +58,7 @@ def _on_threads(work: Work, tasks: Iterator[Task]) -> Finished:
     if len(first) < 2:
         yield from ((block, work(block, value)) for block, value in first)
         return
+    expect_large_arrays()
     devices = usable_devices()
     # A second thread keeps a device busy while the first copies or compresses.
     threads = max(min(_cores(), MAX_THREADS), 2 * len(devices) if len(devices) > 1 else 1)

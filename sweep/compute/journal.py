@@ -21,6 +21,7 @@ from isal import isal_zlib
 from sweep import files
 from sweep.compute.build import build
 from sweep.compute.progress import announce
+from sweep.dataset.netcdf import UNFINISHED
 from sweep.errors import SweepError
 
 _MAGIC = b"sweep: blocks of an unfinished run, format 1\n"
@@ -34,7 +35,7 @@ class Journal:
         self.out = out
         self.done: set[int] = set()
         self._target = Path(os.path.realpath(out))  # links to one file share one lock
-        self.path = self._target.parent / f"{self._target.name}.partial"
+        self.path = self._target.parent / f"{self._target.name}{UNFINISHED}"
         self._signature = _MAGIC + hashlib.sha256(f"{build()} {fingerprint}".encode()).digest()
         self._end = 0  # of the last sound record
         self._file: FileIO | None = None

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -36,7 +36,7 @@ def announce(text: str, *, points: int | None = None) -> None:
         print(shown, file=sys.stderr, flush=True)
 
 
-def progress(iterable: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+def progress(iterable: Iterable[Item], total: int, description: str) -> Generator[Item, None, None]:
     """Pass the items through. Once they prove slow, draw a bar, or write lines to a log."""
     console = Console(stderr=True, force_jupyter=False)
     if console.is_interactive:
@@ -46,7 +46,7 @@ def progress(iterable: Iterable[Item], total: int, description: str) -> Iterator
 
 def _with_bar(
     iterable: Iterable[Item], total: int, description: str, console: Console
-) -> Iterator[Item]:
+) -> Generator[Item, None, None]:
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),
@@ -69,7 +69,9 @@ def _with_bar(
         bar.stop()
 
 
-def _with_lines(iterable: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+def _with_lines(
+    iterable: Iterable[Item], total: int, description: str
+) -> Generator[Item, None, None]:
     due = time.monotonic() + SECONDS_BETWEEN_LINES
     for count, item in enumerate(iterable, 1):
         if count < total and time.monotonic() > due:
