@@ -1,0 +1,1 @@
+"""What `plot` and `report` share: how figures look, and what they show by default."""
