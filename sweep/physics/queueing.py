@@ -1,44 +1,154 @@
 """Poisson arrivals: the running batch that results, and the wait for a place in it."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-
-from sweep.physics.configuration import Static
+from sweep.physics.continuous import prefilling
 from sweep.physics.numerics import at_least, at_most
+from sweep.physics.queueing_laws import (
+    Queue,
+    Wait,
+    at_each,
+    company,
+    in_quadrature,
+    landmarks,
+    length_spread,
+    nonempty,
+    occupied,
+    queue,
+    settle,
+)
+from sweep.physics.queueing_static import open_static
 from sweep.physics.records import Array
 from sweep.physics.replica import Replica
-from sweep.physics.service import Service
+from sweep.physics.service import Service, arrival
+from sweep.physics.step import Parts
+
+__all__ = ["open_continuous", "open_disaggregated", "open_static"]
+
+
+class Running(NamedTuple):
+    """The steps of a continuous batch."""
+
+    decode: Parts
+    prompts: Array  # that are prefilled together
+    own: Array  # the time that they take
+    stall: Array  # what each adds to the time of every decoding request
+
+
+def _later_steps(replica: Replica) -> Array:
+    """The first token comes with the prompt."""
+    return at_least(replica.traffic.output_tokens - 1, 0.0) / replica.stride.kept
+
+
+def _running(replica: Replica, count: Array, prompts: Array) -> Running:
+    decode = replica.decode(count)
+    prefill = prefilling(replica, decode.total, count - 1, prompts)
+    return Running(decode, prompts, prefill.own, prefill.stall)
+
+
+def _stay(replica: Replica, count: Array, running: Running) -> Array:
+    stalls = (count - running.prompts) * running.stall
+    return running.own + stalls + _later_steps(replica) * running.decode.total
+
+
+def _prompts_a_step(replica: Replica) -> Array:
+    return replica.prompts_a_chunk * replica.pool.shard.dp * replica.pool.shard.pp
+
+
+def _most_running(replica: Replica, cap: Array) -> Array:
+    """The chunk limit lets only so many start while one request decodes."""
+    advancing = at_least(1 - replica.pool.constants.prefill_first, 1e-3)
+    return at_most(1 + replica.steps * _prompts_a_step(replica) / advancing, cap)
+
+
+def _refills(replica: Replica, count: Array) -> Array:
+    """Prompts that start together when each takes the place of a request that ended."""
+    return at_most(nonempty((count - 1) / replica.steps), _fullest_step(replica))
+
+
+def _fullest_step(replica: Replica) -> Array:
+    return at_least(_prompts_a_step(replica), 1.0)
+
+
+def _admission(replica: Replica, step: Array) -> Array:
+    """The wait at a busy scheduler after the step in progress, which is half a step."""
+    return at_least(replica.pool.constants.admission_steps - 0.5, 0.0) * step
+
+
+def _stages_in_use(replica: Replica, count: Array, busy: Array) -> Array:
+    """The others that a request sees are all that an observer does."""
+    when_busy = at_most(at_least((count - 1) / at_least(busy, 1e-6), 1.0), count)
+    return busy * replica.micro_batches(when_busy) / replica.pool.shard.pp
+
+
+def _behind_prompts(replica: Replica, line: Queue, running: Running, packed: Array) -> Wait:
+    """Pollaczek and Khinchine's wait, for prompts that take `packed` each once they pile up."""
+    spread = length_spread(replica.traffic)
+    prefilling_now = at_most(line.rate * running.own / running.prompts, 1.0)
+    piling = at_most(line.rate * packed, at_most(line.load, 0.999))
+    pile = (1 - at_least(piling, 1e-6) ** (line.cap - 1)) / (1 - piling)
+    length = running.own * (1 + spread * spread / 3) / 2 * pile
+    return Wait(prefilling_now * (1 - line.wait.chance), length)
 
 
 def open_continuous(replica: Replica, rate: Array) -> Service:
-    from sweep.physics.continuous import continuous
+    cap, spread = at_least(replica.traffic.batch, 1.0), length_spread(replica.traffic)
+    most = _most_running(replica, cap)
+    held = landmarks(cap)
+    counts = [at_most(count, most) for count in held]
+    groups = [_refills(replica, count) for count in counts]
+    *marks, packed = at_each(
+        lambda count, prompts: _running(replica, count, prompts),
+        [*counts, most],
+        [*groups, _fullest_step(replica)],
+    )
+    # Those that hold a place and cannot run yet lengthen the stay, and add nothing to the rate.
+    stays = [_stay(replica, n, m) * h / n for h, n, m in zip(held, counts, marks, strict=True)]
+    line = queue(rate, cap, stays, spread)
 
-    return _open(replica, rate, continuous)
+    def visit(count: Array, last: Running) -> tuple[Array, Running]:
+        arriving = company(line.rate * last.decode.total, line.rate * last.own)
+        arriving = at_most(at_most(arriving, _fullest_step(replica)), count)
+        prompts = arriving + line.wait.chance * (_refills(replica, count) - arriving)
+        running = _running(replica, count, prompts)
+        return _stay(replica, count, running), running
+
+    count, running = settle(line, most, visit, marks[-1])
+    step = running.decode._replace(prefill=(count - 1) * running.stall / replica.steps)
+    busy = occupied(line, count, stays[0])
+    prompts = _behind_prompts(replica, line, running, packed.own / packed.prompts)
+    decoding_now = at_least(busy - line.wait.chance - prompts.chance, 0.0)
+    admission = decoding_now * running.decode.total / 2 + busy * _admission(replica, step.total)
+    floor = arrival(replica) + admission + running.own
+    long_prompt = 0.9 * spread * running.stall * running.prompts**0.5
+    return Service(
+        ttft=floor + prompts.mean + line.wait.mean,
+        token=step.times(1 / replica.stride.kept),
+        rate=rate,
+        busy=_stages_in_use(replica, count, busy),
+        ttft_p95=floor + in_quadrature(line.wait.p95, prompts.p95, long_prompt, admission),
+        load=line.load,
+    )
 
 
 def open_disaggregated(decoder: Replica, rate: Array, handed_over: Array) -> Service:
-    from sweep.physics.disaggregated import disaggregated
+    cap, steps = at_least(decoder.traffic.batch, 1.0), at_least(_later_steps(decoder), 1.0)
 
-    return _open(decoder, rate, lambda replica: disaggregated(replica, handed_over))
+    def visit(count: Array, _: Parts | None = None) -> tuple[Array, Parts]:
+        step = decoder.decode(count)
+        return steps * step.total, step
 
-
-def open_static(replica: Replica, rate: Array, schedule: Static) -> Service:
-    from sweep.physics.static import static
-
-    return _open(replica, rate, lambda replica: static(replica, schedule))
-
-
-def _open(replica: Replica, rate: Array, closed: Callable[[Replica], Service]) -> Service:
-    def at(batch: Array) -> Service:
-        return closed(replica._replace(traffic=replica.traffic._replace(batch=batch)))
-
-    cap = replica.traffic.batch
-    load = rate / at(cap).rate
-
-    def settle(_: Array, batch: Array) -> Array:
-        return at_most(at_least(1 + rate * batch / at(batch).rate, 1.0), cap)
-
-    service = at(jax.lax.fori_loop(0, 20, settle, jnp.ones_like(load)))
-    return service._replace(rate=rate, load=load, ttft_p95=2 * service.ttft)
+    marks = at_each(visit, landmarks(cap))
+    line = queue(rate, cap, [stay for stay, _ in marks], length_spread(decoder.traffic))
+    count, step = settle(line, cap, visit, marks[-1][1])
+    busy = occupied(line, count, marks[0][0])
+    admission = (busy - line.wait.chance) * step.total / 2 + busy * _admission(decoder, step.total)
+    floor = handed_over + admission
+    return Service(
+        ttft=floor + line.wait.mean,
+        token=step.times(1 / decoder.stride.kept),
+        rate=rate,
+        busy=_stages_in_use(decoder, count, busy),
+        ttft_p95=floor + in_quadrature(line.wait.p95, busy * step.total / 2),
+        load=line.load,
+    )

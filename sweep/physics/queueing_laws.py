@@ -1,0 +1,174 @@
+"""Queueing theory for places whose holders slow each other down. See docs/queueing.md.
+
+A `stay` is how long a request holds its place when `n` places are taken, its own included.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import jax
+import jax.numpy as jnp
+
+from sweep.physics.configuration import Traffic
+from sweep.physics.numerics import TINY, at_least, at_most
+from sweep.physics.records import Array
+
+Record = TypeVar("Record")
+
+LENGTH_SPREAD = 0.5
+"""Varied lengths are taken to be uniform within this share of their mean."""
+
+FULLEST = 0.999
+"""Past this load the queue is held as it is, and the wait only grows in proportion."""
+
+TAIL = 0.05
+MIDWAY = 0.6
+SEGMENTS = 12
+NEWTON_STEPS = 6
+
+
+class Wait(NamedTuple):
+    chance: Array  # that a request has to wait
+    length: Array  # the mean over those that do
+
+    @property
+    def mean(self) -> Array:
+        return self.chance * self.length
+
+    @property
+    def p95(self) -> Array:
+        """Of an exponential tail: `length × ln(chance / 5%)`, rounded off to zero below 5%."""
+        return self.length * jnp.log1p((self.chance / TAIL) ** 4) / 4
+
+
+class Queue(NamedTuple):
+    cap: Array
+    load: Array  # arrivals over capacity
+    rate: Array  # of the arrivals that are served
+    wait: Wait  # for a place
+
+
+def length_spread(traffic: Traffic) -> Array:
+    return LENGTH_SPREAD * (1 if traffic.fixed_lengths is None else 1 - traffic.fixed_lengths)
+
+
+def at_each(function: Callable[..., Record], *arguments: list[Array]) -> list[Record]:
+    """`map`, but compiled once."""
+    stacked = [jnp.stack(jnp.broadcast_arrays(*values)) for values in arguments]
+    results = jax.vmap(function)(*stacked)
+    return [jax.tree.map(lambda leaf, i=i: leaf[i], results) for i in range(len(arguments[0]))]
+
+
+def nonempty(mean: Array) -> Array:
+    """The mean of a Poisson count, given that it is not zero."""
+    mean = at_least(mean, 1e-4)
+    return mean / -jnp.expm1(-mean)
+
+
+def company(after_idle: Array, after_busy: Array) -> Array:
+    """The mean size of a group that leaves together, from the arrivals in the turn before it.
+
+    That turn held a group too, unless nobody came during the last one that did.
+    """
+    return after_busy + jnp.exp(-after_busy) * nonempty(after_idle)
+
+
+def landmarks(cap: Array) -> list[Array]:
+    """The counts at which `queue` needs the stay."""
+    return [1.0, 1 + MIDWAY * (cap - 1), cap]
+
+
+def _chance_full(rate: Array, cap: Array, stays: list[Array]) -> Array:
+    """Erlang's C formula for a stay that depends on the count: a birth-death chain.
+
+    With `p(n − 1) / p(n) = n / (rate × stay(n))`, the states below the cap are summed as a few
+    geometric series, which are shortest next to the cap.
+    """
+    alone, midway, full = stays
+
+    def segment(sums: tuple[Array, Array], index: Array) -> tuple[tuple[Array, Array], None]:
+        level, total = sums
+        width = cap * (2 * index + 1) / SEGMENTS**2
+        count = jnp.clip(cap * (1 - (index / SEGMENTS) ** 2) + (1 - width) / 2, 1.0, cap)
+        place = (count - 1) / at_least(cap - 1, 1e-3)
+        upper = at_least(place - MIDWAY, 0.0) / (1 - MIDWAY)
+        stay = alone + (midway - alone) * at_most(place / MIDWAY, 1.0) + (full - midway) * upper
+        slope = jnp.log(count) - jnp.log(rate * stay)
+        rise = width * slope
+        series = jnp.log(width) + _log_mean_exp(rise) - _log_mean_exp(-slope)
+        return (level + rise, jnp.logaddexp(total, level + series)), None
+
+    load = rate * full / cap
+    start = jnp.zeros_like(load), jnp.full_like(load, -80.0)
+    (_, below), _ = jax.lax.scan(segment, start, jnp.arange(SEGMENTS, dtype=load.dtype))
+    return jax.nn.sigmoid(-below - jnp.log1p(-load))
+
+
+def _log_mean_exp(end: Array) -> Array:
+    """`ln((e^end − 1) / end)`, which neither overflows nor divides zero by zero."""
+    return end / 2 + jnp.where(
+        jnp.abs(end) < 0.1, end * end / 24, _log_sinhc(at_least(jnp.abs(end), 0.1))
+    )
+
+
+def _log_sinhc(size: Array) -> Array:
+    return size / 2 + jnp.log(-jnp.expm1(-size) / size)
+
+
+def served(rate: Array, cap: Array, full_stay: Array) -> tuple[Array, Array]:
+    """The load, and the rate that the formulas can bear."""
+    capacity = cap / full_stay
+    return rate / capacity, jnp.clip(rate, TINY, FULLEST * capacity)
+
+
+def queue(rate: Array, cap: Array, stays: list[Array], spread: Array) -> Queue:
+    """The wait for one of `cap` places, given the stays at its `landmarks`."""
+    load, rate = served(rate, cap, stays[-1])
+    between_exits = stays[-1] / cap
+    slack = 1 - rate * between_exits
+    # Stays that are alike halve the wait of a long queue, but not the wait for the next exit.
+    alike = (1 - spread * spread / 3) / 2
+    shortness = 0.15 * slack * (jnp.sqrt(cap) - 1)
+    length = between_exits / slack * (1 - alike / (1 + shortness))
+    overload = at_least(load / FULLEST, 1.0)
+    return Queue(cap, load, rate, Wait(_chance_full(rate, cap, stays), length * overload))
+
+
+def settle(
+    line: Queue, most: Array, visit: Callable[[Array, Record], tuple[Array, Record]], start: Record
+) -> tuple[Array, Record]:
+    """The count that a request sees, `n = 1 − P(full) + rate × stay(n)`, by Newton's method.
+
+    `visit` maps a count and the last record to a stay and a new record. Both are averaged over the
+    two Gauss points of a Poisson count, which also give the slope.
+    """
+
+    def improve(state: tuple[Array, Record], _: None) -> tuple[tuple[Array, Record], None]:
+        count, record = state
+        reach = jnp.sqrt(count - 0.75)
+        low = count + 0.5 - reach
+        high = at_least(at_most(count + 0.5 + reach, most), low + 0.25)
+        below, above = at_each(lambda n: visit(n, record), [low, high])
+        weight = (count - low) / (high - low)
+        stay, record = jax.tree.map(lambda a, b: a + weight * (b - a), below, above)
+        gain = line.rate * (above[0] - below[0]) / (high - low)
+        excess = 1 - line.wait.chance + line.rate * stay - count
+        count = at_most(at_least(count + excess / at_least(1 - gain, 1e-3), 1.0), most)
+        return (count, record), None
+
+    blank = jnp.zeros_like(line.wait.mean + most)
+    state = jax.tree.map(lambda leaf: leaf + blank, (most, start))
+    return jax.lax.scan(improve, state, length=NEWTON_STEPS)[0]
+
+
+def occupied(line: Queue, count: Array, alone: Array) -> Array:
+    """The chance that any place is taken, given the count that a request sees and a lone stay."""
+    others, full = count - 1, line.wait.chance
+    # Requests that slow each other come in clumps, which leave more time empty than Poisson's.
+    clumping = jnp.sqrt((line.rate * alone + 1e-6) / (others + full + 1e-6))
+    return full - (1 - full) * jnp.expm1(-others * clumping)
+
+
+def in_quadrature(*excesses: Array) -> Array:
+    """How far the 95th percentile of a sum lies above its floor, given those of its terms."""
+    return jnp.sqrt(sum((excess * excess for excess in excesses), start=TINY**2))
