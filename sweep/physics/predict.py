@@ -98,6 +98,17 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Arr
     return faults
 
 
+def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
+    """Like `memory_margin`, for a search to steer by: shares to spare, negative at a fault."""
+    length = peak.input_tokens + peak.output_tokens
+    margins = {"context_margin": 1 - length / config.model.max_context}
+    if config.disaggregated is not None:
+        used, pool = config.disaggregated
+        held = memory(config, pool, _one_prompt(peak))
+        margins["prefill_margin"] = jnp.where(used > 0, held.margin, 0.5)
+    return margins
+
+
 def _status(faults: dict[str, Array]) -> Array:
     return functools.reduce(
         lambda code, name: jnp.where(faults[name], STATUSES.index(name), code), faults, 0
@@ -135,7 +146,8 @@ def _serving_results(served: Served, traffic: Traffic) -> dict[str, Array]:
 def predict(config: Configuration) -> dict[str, Array]:
     """Every result, finite even where the configuration cannot run.
 
-    Besides the public ones it gives `<part>_time`, `reserved_memory`, `offloaded` and `load`.
+    Besides the public ones it gives `<part>_time`, `reserved_memory`, `offloaded`, `load`,
+    `context_margin` and, when disaggregated, `prefill_margin`.
     """
     quality = _quality(config)
     peak = _peak_traffic(config)
@@ -172,6 +184,7 @@ def predict(config: Configuration) -> dict[str, Array]:
         "reserved_memory": held.reserve,
         "offloaded": held.offload,
         "load": load,
+        **_further_margins(config, peak),
     }
 
 
@@ -187,9 +200,12 @@ def mask_unscored(config: Configuration, results: dict[str, Array]) -> dict[str,
 
 def predict_masked(config: Configuration) -> dict[str, Array]:
     """The results as datasets hold them: NaN for the times, rates and costs of what cannot run."""
-    results = mask_unscored(config, predict(config))
+    return mask_unrun(config.traffic, mask_unscored(config, predict(config)))
+
+
+def mask_unrun(traffic: Traffic, found: dict[str, Array]) -> dict[str, Array]:
+    results = dict(found)
     runs = results["status"] == 0
-    traffic = config.traffic
     for name in ("cost", "energy"):
         results[name] = jnp.where(traffic.output_tokens > 0, results[name], jnp.inf)
     if traffic.request_rate is not None:
