@@ -19,7 +19,7 @@ from sweep.compute.progress import progress
 DATED_SOURCES = ("argonne",)
 """Software of 2024. It gets offsets of its own, which are not shipped."""
 
-SERIES_WEIGHT = 12.0
+SERIES_WEIGHT = 4.0
 SOURCE_WEIGHTS = {"argonne": 0.25, "ml-energy": 0.5, "llama.cpp": 3.0}
 METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.3, "latency": 1.0, "throughput": 0.5, "chip_power": 0.3}
 

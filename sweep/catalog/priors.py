@@ -43,6 +43,7 @@ PRIORS = {
 
     "fp8_shortfall": Prior("Share of the nominal gain that 8-bit arithmetic loses", 0.17, 1, 0.5, 0.3, 0.2),
     "fp4_shortfall": Prior("Share of the nominal gain that 4-bit arithmetic loses", 0.13, 1, 0.5, 0.3, 0.2),
+    "fp4_reading": Prior("Extra time to read dense weights for 4-bit arithmetic, as a share", 0.2, 3, 0.6, 0.2, 0.2),
     "dense_unpacking": Prior("Extra time of weight-only dense layers, as a share", 0.15, 3, 0.2, 0.1, 0.1),
     "expert_unpacking": Prior("Extra time of weight-only experts, as a share", 0.35, 3, 0.4, 0.3, 0.2),
     "cache_unpacking": Prior("Share of a narrow cache's saving that is lost", 0.4, 1, 0.6, 0.4, 0.4),

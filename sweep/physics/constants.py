@@ -29,6 +29,7 @@ class Constants(NamedTuple):
 
     fp8_shortfall: Array = 0.0
     fp4_shortfall: Array = 0.0
+    fp4_reading: Array = 0.0
     dense_unpacking: Array = 0.0
     expert_unpacking: Array = 0.0
     cache_unpacking: Array = 0.0

@@ -18,6 +18,7 @@ IN_STEP_TOKENS = 960.0
 
 class Prefilling(NamedTuple):
     own: Array  # from a prompt's admission to its first token
+    step: Array  # one of the steps that this takes
     stall: Array  # what one prompt adds to the time of every decoding request
 
 
@@ -37,7 +38,7 @@ def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -
     riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
     # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
     passes = 1 + (chunks - 1) * replica.slowest_stage
-    return Prefilling(own=passes * mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts)
+    return Prefilling(own=passes * mixed, step=mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts)
 
 
 def _decoding(replica: Replica, others: Array) -> Array:
@@ -46,7 +47,8 @@ def _decoding(replica: Replica, others: Array) -> Array:
     The smaller root of `(most − n) (others − n) = BACKLOG n`, in a form that cannot cancel.
     """
     shard = replica.pool.shard
-    scarcity = 1 / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
+    riding = 1 - replica.pool.constants.prefill_first
+    scarcity = riding / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
     load, slack = others * scarcity, BACKLOG * scarcity
     root = jnp.sqrt((1 - load) * (1 - load) + slack * (2 + 2 * load + slack))
     return 2 * others / (1 + load + slack + root)
@@ -79,7 +81,7 @@ def continuous(replica: Replica) -> Service:
 
     company = everyone_else / (everyone_else + 0.25)
     admission = company * constants.admission_steps * decode
-    admission = admission + constants.admission_stalls * prefill.own * stalled / step_time
+    admission = admission + constants.admission_stalls * prefill.step * stalled / step_time
     queued = backlog * step_time * replica.steps / (1 + others)
     if burst is not None:
         # In a burst, half of the prompts go before a request's own, and half stall it after.

@@ -24,7 +24,10 @@ def handover(config: Configuration, prefiller: Replica, decoder: Replica) -> Arr
 
 
 def disaggregated(decoder: Replica, handed_over: Array) -> Service:
-    step = decoder.decode(at_least(decoder.traffic.batch, 1.0))
+    batch = at_least(decoder.traffic.batch, 1.0)
+    # Requests that are still being prefilled or sent take no part in a step.
+    decoding = decoder.steps * decoder.decode(batch).total
+    step = decoder.decode(1 + (batch - 1) * decoding / (decoding + handed_over))
     admission = decoder.pool.constants.admission_steps * step.total
     return closed_loop(decoder, handed_over + admission, step.times(1 / decoder.stride.kept))
 

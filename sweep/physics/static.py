@@ -4,7 +4,7 @@ from sweep.physics.configuration import Static
 from sweep.physics.numerics import at_least
 from sweep.physics.records import Array
 from sweep.physics.replica import Replica
-from sweep.physics.service import Service, arrival, closed_loop
+from sweep.physics.service import Service, arrival, closed_loop, latency
 from sweep.physics.step import Parts
 
 
@@ -17,5 +17,8 @@ def trip(replica: Replica, requests: Array) -> tuple[Array, Parts]:
 def static(replica: Replica, schedule: Static) -> Service:
     """With the batch always full, the only wait is for the next scheduled departure."""
     prefill, token = trip(replica, at_least(replica.traffic.batch, 1.0))
-    wait = schedule.timed * schedule.interval / 2
-    return closed_loop(replica, arrival(replica) + wait + prefill, token)
+    ttft = arrival(replica) + prefill
+    # Half an interval on average, but never so little that two batches leave within one.
+    spare = schedule.interval - latency(ttft, token.total, replica.traffic.output_tokens)
+    wait = schedule.timed * at_least(spare, schedule.interval / 2)
+    return closed_loop(replica, ttft + wait, token)

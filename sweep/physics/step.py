@@ -177,7 +177,8 @@ def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> St
     computing: Array = 0.0
     for count, form in dense_parts:
         unpacking = 1 + constants.dense_unpacking * _unpacked_share(form, pool)
-        read = read + unpacking * count * form.bytes
+        scales = constants.fp4_reading * form.fp4 * (chip.flops_fp4 > 0)
+        read = read + (unpacking + scales) * count * form.bytes
         computing = computing + unpacking * _multiplying(count, form, formats, pool)
 
     head = _multiplying(model.head / shard.tp, Format(formats.table_bytes), formats, pool)
