@@ -45,10 +45,16 @@ def accuracy_figure(ds: xr.Dataset, per: tuple[str, ...]) -> go.Figure:
     for trace in figure.select_traces({"mode": "markers"}):
         trace.showlegend = bool(per) and trace.name not in named
         named.add(trace.name)
-    title = style.title_layout("Predicted against measured", "the dotted line is exact agreement")
+    title = style.title_layout("Predicted against measured", _subtitle(ds))
     figure.update_layout(style.LAYOUT).update_layout(title, height=170 + 380 * down)
     figure.update_layout(margin_t=90 + 30 * down, legend_itemsizing="constant")
     return figure.update_annotations(font_size=14)
+
+
+def _subtitle(ds: xr.Dataset) -> str:
+    refused = int((ds["status"] != 0).sum()) if "status" in ds else 0
+    left_out = f" · rows left out because the model says that they cannot run: {refused:,}"
+    return f"the dotted line is exact agreement{left_out if refused else ''}"
 
 
 def _panel_title(ds: xr.Dataset, name: str) -> str:
