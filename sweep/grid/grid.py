@@ -95,7 +95,7 @@ def missing(name: str) -> SweepError:
     return SweepError(f'{name} is not set. Add {name} = "{example}"; `sweep list` shows others.')
 
 
-def load_grid(grid: GridSource = None, settings: Mapping[str, Any] | None = None) -> Grid:
+def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | None = None) -> Grid:
     """`settings` override the grid's own. Their paths start from the working folder."""
     source = read_source(grid)
     sections = _sections(source)

@@ -53,7 +53,9 @@ def shipped_grids() -> dict[str, Path]:
     return {path.stem: path for path in sorted(folder.glob("*.toml"))}
 
 
-def read_source(grid: GridSource) -> Source:
+def read_source(grid: GridSource | Source) -> Source:
+    if isinstance(grid, Source):
+        return grid
     if grid is None:
         return Source({})
     if hasattr(grid, "attrs"):  # first, since a Dataset is a Mapping too
