@@ -43,6 +43,11 @@ class Criteria:
     quantities: Mapping[str, Quantity]  # those that the goals name
 
     @property
+    def scope(self) -> tuple[Limit, ...]:
+        """The limits on settings, which say what is to be considered at all."""
+        return tuple(limit for limit in self.limits if limit.name in SETTINGS)
+
+    @property
     def signs(self) -> dict[str, float]:
         """By objective: the factor that turns it into something to minimise."""
         return dict.fromkeys(self.goals.maximize, -1.0) | dict.fromkeys(self.goals.minimize, 1.0)

@@ -13,6 +13,7 @@ class Points(NamedTuple):
     places: np.ndarray  # (points,): flat indices in the grid
     scores: np.ndarray  # (points, objectives), all finite
     groups: np.ndarray  # (points, names in `per`)
+    carried: np.ndarray  # (points, any number): figures that only come along
 
     @property
     def size(self) -> int:

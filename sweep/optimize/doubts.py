@@ -29,18 +29,23 @@ def warn_of_unscored(models: Collection[str]) -> None:
 
 def warn_of_doubts(front: xr.Dataset, goals: Goals) -> None:
     """Mixed prices, and thinking scores beside short answers."""
-    if GRID_ATTRIBUTE not in front.attrs or 0 in front.sizes.values():
-        return
-    grid = recorded_grid(front.attrs, "the front")
     named = {*goals.objectives, *(constraint.name for constraint in goals.subject_to)}
     if named & {"cost", "task_cost"}:
-        _warn_of_prices(front, grid.get("hardware", {}))
+        warn_of_prices(front)
     if named & {"quality", "task_success"}:
-        _warn_of_thinking(front, grid.get("model", {}))
+        warn_of_thinking(front)
+
+
+def _records(front: xr.Dataset, kind: str) -> Mapping[str, Any]:
+    if GRID_ATTRIBUTE not in front.attrs:
+        return {}
+    return recorded_grid(front.attrs, "the front").get(kind, {})
 
 
 def _distinct(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
     """The combinations of some settings that occur."""
+    if 0 in front.sizes.values():
+        return set()
     columns = [
         front[name].values if name in front.variables else np.array(default)
         for name, default in defaults.items()
@@ -57,12 +62,14 @@ def _is_given(value: object) -> bool:
         return False
 
 
-def _warn_of_prices(front: xr.Dataset, chips: Mapping[str, Any]) -> None:
+def warn_of_prices(*fronts: xr.Dataset) -> None:
     kinds: dict[str, set[str]] = {"rented": set(), "owned": set()}
-    for chip, price in _distinct(front, hardware="", hardware_price="none"):
-        kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
-        if kind in kinds and price != "estimated" and not _is_given(price):
-            kinds[kind].add(chip)
+    for front in fronts:
+        chips = _records(front, "hardware")
+        for chip, price in _distinct(front, hardware="", hardware_price="none"):
+            kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
+            if kind in kinds and price != "estimated" and not _is_given(price):
+                kinds[kind].add(chip)
     if all(kinds.values()):
         warn(
             f"the front mixes rented prices ({listed(kinds['rented'])}) with the cost of owning "
@@ -71,8 +78,8 @@ def _warn_of_prices(front: xr.Dataset, chips: Mapping[str, Any]) -> None:
         )
 
 
-def _warn_of_thinking(front: xr.Dataset, models: Mapping[str, Any]) -> None:
-    thinkers = set()
+def warn_of_thinking(front: xr.Dataset) -> None:
+    models, thinkers = _records(front, "model"), set()
     settings = _distinct(
         front, model="", benchmark="", reasoning="auto", output_tokens=np.inf, model_quality="none"
     )

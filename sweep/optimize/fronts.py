@@ -14,7 +14,7 @@ from sweep.optimize.criteria import Criteria, check_goals, spelled, with_objecti
 from sweep.optimize.doubts import warn_of_unscored
 from sweep.optimize.no_answer import no_answer, stopped_by
 from sweep.optimize.quantities import encoded
-from sweep.optimize.sifting import RIVALS, Findings, sift
+from sweep.optimize.sifting import Findings, Tally, sift
 from sweep.optimize.stored import BLOCK_POINTS, Stored
 
 
@@ -87,12 +87,12 @@ def _sifted(stored: Stored, goals: Goals) -> tuple[Criteria, Findings]:
     pairs = {name: encoded(name, variables[name]) for name in (*goals.names, *context)}
     criteria = check_goals(goals, {name: quantity for name, (quantity, _) in pairs.items()})
     columns = {name: numbers for name, (_, numbers) in pairs.items()}
-    found = Findings.none(criteria)
+    tally = Tally(criteria)
     for block in stored.blocks(columns):
-        found.add(sift(block, criteria, found.front.spread(RIVALS)))
-        if found.front.size and "memory_margin" not in goals.names:
+        tally.add(sift(block, criteria, tally.rivals))
+        if tally.rivals.size and "memory_margin" not in goals.names:
             columns.pop("memory_margin", None)  # It only tells the nearest miss.
-    return criteria, found
+    return criteria, tally.total()
 
 
 def _model_names(stored: Stored, codes: Collection[int]) -> list[str]:

@@ -1,7 +1,7 @@
 """Why a front is empty: the limit that removed the last candidates, and the nearest miss."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -9,6 +9,8 @@ import xarray as xr
 from sweep.grid.settings import SETTINGS
 from sweep.optimize.criteria import Criteria, Limit
 from sweep.physics.flags import STATUSES
+
+Hurdle: TypeAlias = str | Limit  # a status, a limit, or an objective that must be finite
 
 ATTRIBUTE = "no_answer"
 SCORED = ("quality", "task_success", "task_time")  # NaN for a model without a score
@@ -24,6 +26,7 @@ _FAULTS = {
     "overloaded": "requests arrive faster than they are served. "
     "Lower request_rate, or raise batch.",
 }
+_UNKNOWN_STATUS = "an unknown status"
 _ALWAYS_SHOWN = ("model", "hardware")
 
 
@@ -35,9 +38,10 @@ class Miss(NamedTuple):
     place: int  # a flat index
 
 
-def _hurdles(criteria: Criteria) -> list[str | Limit]:
-    """An unknown status, each known one, each limit, and then a finite value of each objective."""
-    return ["status", *_FAULTS, *criteria.limits, *criteria.goals.objectives]
+def _hurdles(criteria: Criteria) -> list[Hurdle]:
+    """Limits on settings, each reason not to run, limits on results, then finite objectives."""
+    others = (limit for limit in criteria.limits if limit not in criteria.scope)
+    return [*criteria.scope, _UNKNOWN_STATUS, *_FAULTS, *others, *criteria.goals.objectives]
 
 
 def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss | None:
@@ -46,7 +50,7 @@ def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss 
     alive = np.ones(shape, bool)
     hurdles = _hurdles(criteria)
     for number, hurdle in enumerate(hurdles):
-        passed = alive & _clears(number, hurdle, columns)
+        passed = alive & _clears(hurdle, columns)
         if not passed.any():
             places = np.flatnonzero(alive)
             distance = np.broadcast_to(_distance(hurdle, criteria, columns), shape)[alive]
@@ -57,19 +61,17 @@ def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss 
     return None
 
 
-def _clears(number: int, hurdle: str | Limit, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _clears(hurdle: Hurdle, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     if isinstance(hurdle, Limit):
         return hurdle.holds(columns[hurdle.name])
-    if number > len(_FAULTS):
-        return np.isfinite(columns[hurdle])
     status = columns.get("status", np.zeros((), int))
-    if hurdle in _FAULTS:
-        return status != STATUSES.index(hurdle)
-    return (status >= 0) & (status < len(STATUSES))
+    if hurdle == _UNKNOWN_STATUS:
+        return (status >= 0) & (status < len(STATUSES))
+    return status != STATUSES.index(hurdle) if hurdle in _FAULTS else np.isfinite(columns[hurdle])
 
 
 def _distance(
-    hurdle: str | Limit, criteria: Criteria, columns: Mapping[str, np.ndarray]
+    hurdle: Hurdle, criteria: Criteria, columns: Mapping[str, np.ndarray]
 ) -> np.ndarray | float:
     if isinstance(hurdle, Limit) and not criteria.quantities[hurdle.name].codes:
         return np.abs(columns[hurdle.name].astype(float) - hurdle.bound)
@@ -78,29 +80,32 @@ def _distance(
     return 0.0
 
 
-def stopped_by(criteria: Criteria, miss: Miss) -> str | Limit:
-    """A status, a limit, or an objective that has no finite value."""
+def stopped_by(criteria: Criteria, miss: Miss) -> Hurdle:
     return _hurdles(criteria)[-miss.hurdles_left]
 
 
 def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
     """`nearest` holds the one point of the miss; the settings along its dimension are named."""
     hurdle, where = stopped_by(criteria, miss), _settings(nearest)
-    if hurdle == "status":
-        return "No configuration has a status of 0, so none can run."
-    if isinstance(hurdle, str) and hurdle in _FAULTS:
-        room = _room(nearest, hurdle)
-        return f"No configuration can run: {_FAULTS[hurdle]} Nearest miss: {where}{room}."
-    if isinstance(hurdle, str):
-        return f"No candidate has a finite {hurdle}.{_score_hint(hurdle)}"
-    earlier = criteria.limits[: criteria.limits.index(hurdle)]
-    others = "".join(f" and meets {limit.constraint}" for limit in earlier)
-    opening = f"No configuration that runs{others} also meets {hurdle.constraint}."
-    value = nearest[hurdle.name].values.item()
+    cleared = _hurdles(criteria)[: -miss.hurdles_left]
+    met = " and ".join(str(one.constraint) for one in cleared if isinstance(one, Limit))
+    none = f"No configuration with {met}" if met else "No configuration"
+    if isinstance(hurdle, Limit):
+        runs = "" if hurdle in criteria.scope else " both runs and"
+        return f"{none}{runs} meets {hurdle.constraint}. {_shortfall(criteria, hurdle, nearest)}"
+    if hurdle == _UNKNOWN_STATUS:
+        return f"{none} has a status of 0."
+    if hurdle in _FAULTS:
+        return f"{none} can run: {_FAULTS[hurdle]} Nearest miss: {where}{_room(nearest, hurdle)}."
+    return f"{none} both runs and has a finite {hurdle}.{_score_hint(hurdle)}"
+
+
+def _shortfall(criteria: Criteria, limit: Limit, nearest: xr.Dataset) -> str:
+    value = nearest[limit.name].values.item()
     if isinstance(value, float) and np.isnan(value):
-        return f"{opening} None has a known {hurdle.name}.{_score_hint(hurdle.name)}"
-    shown = value if isinstance(value, str) else criteria.quantities[hurdle.name].shown(value)
-    return f"{opening} Nearest miss: {hurdle.name} = {shown}, at {where}. Relax that limit."
+        return f"None has a known {limit.name}.{_score_hint(limit.name)}"
+    shown = value if isinstance(value, str) else criteria.quantities[limit.name].shown(value)
+    return f"Nearest miss: {limit.name} = {shown}, at {_settings(nearest)}. Relax that limit."
 
 
 def _score_hint(name: str) -> str:
@@ -126,7 +131,9 @@ def _room(point: xr.Dataset, fault: str) -> str:
     weights, cache, budget = (
         point[name].item() / 2**30 for name in ("weight_memory", "kv_memory", "kv_budget")
     )
+    spare = budget + weights if fault == "weights_do_not_fit" else budget
+    room = f"and room for {max(spare, 0):.4g} GiB"
     return {
-        "weights_do_not_fit": f", with {weights:.1f} GiB of weights a chip, {-budget:.3g} too many",
-        "cache_does_not_fit": f", with {cache:.3g} GiB of cache a chip and room for {budget:.3g}",
+        "weights_do_not_fit": f", with {weights:.4g} GiB of weights a chip {room}",
+        "cache_does_not_fit": f", with {cache:.4g} GiB of cache a chip {room}",
     }.get(fault, "")

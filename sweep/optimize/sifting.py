@@ -1,8 +1,9 @@
 """Reduce a grid to its front, a block at a time, whether the blocks are read or computed."""
 
 import functools
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +17,7 @@ MAX_FRONT = 1_000_000
 RIVALS = 512  # points of the running front that a block is first tried against
 
 _PROBES = 64
+_FEW = 256  # points that are cheaply tried against every rival
 _WORTH_A_PASS = 3  # probes that a rival must beat
 
 
@@ -36,48 +38,75 @@ class Block:
         moved = [index + part.start for index, part in zip(inside, self.region, strict=True)]
         return np.ravel_multi_index(moved, self.grid_shape)
 
-    def flat(self, name: str, mask: np.ndarray) -> np.ndarray:
-        return np.broadcast_to(self.columns[name], self.shape)[mask]
+    def at(self, name: str, inside: Sequence[np.ndarray]) -> np.ndarray:
+        return np.broadcast_to(self.columns[name], self.shape)[tuple(inside)]
 
 
-@dataclass
-class Findings:
-    """All that is kept of some blocks. Their order makes no difference."""
+class Findings(NamedTuple):
+    """All that is kept of some blocks."""
 
     front: Points
-    status_counts: np.ndarray = field(default_factory=lambda: np.zeros(len(STATUSES), np.int64))
+    status_counts: np.ndarray
     miss: Miss | None = None
     unscored: frozenset[int] = frozenset()  # codes of the models left out for want of a score
 
     @classmethod
     def none(cls, criteria: Criteria) -> "Findings":
-        widths = len(criteria.signs), len(criteria.goals.per)
-        return cls(Points(np.zeros(0, np.int64), *(np.zeros((0, width)) for width in widths)))
+        widths = len(criteria.signs), len(criteria.goals.per), 0
+        nobody = Points(np.zeros(0, np.int64), *(np.zeros((0, width)) for width in widths))
+        return cls(nobody, np.zeros(len(STATUSES), np.int64))
 
-    def add(self, other: "Findings", thin: float | None = None) -> None:
-        self.status_counts = self.status_counts + other.status_counts
-        self.unscored |= other.unscored
-        self.miss = min(filter(None, (self.miss, other.miss)), default=None)
+
+class Tally:
+    """Adds up findings. Their order makes no difference to the total."""
+
+    def __init__(self, criteria: Criteria, thin: float | None = None) -> None:
+        self._found, self._thin = Findings.none(criteria), thin
+        self._waiting: list[Points] = []
+        self._waiting_points = 0
+        self.rivals = self._found.front
+
+    def add(self, other: Findings) -> None:
+        self._found = self._found._replace(
+            status_counts=self._found.status_counts + other.status_counts,
+            miss=min(filter(None, (self._found.miss, other.miss)), default=None),
+            unscored=self._found.unscored | other.unscored,
+        )
         if other.front.size:
-            self.front = front_of(joined([self.front, other.front]), thin)
-        if self.front.size > MAX_FRONT:
+            self._waiting.append(other.front)
+            self._waiting_points += other.front.size
+        # Sorting a large front again for every few newcomers would take most of the time.
+        if self._waiting_points > self._found.front.size // 4:
+            self._merge()
+
+    def total(self) -> Findings:
+        if self._waiting:
+            self._merge()
+        return self._found
+
+    def _merge(self) -> None:
+        parts = [part for part in (self._found.front, *self._waiting) if part.size]
+        front = front_of(joined(parts), self._thin)
+        if front.size > MAX_FRONT:
             raise SweepError(
                 f"the front has grown past the limit of {MAX_FRONT:,} points. Drop an objective or "
                 "an axis that changes none, or search with thin = 0.01 for one point in each 1%."
             )
+        self._found = self._found._replace(front=front)
+        self._waiting, self._waiting_points = [], 0
+        sample = front.spread(RIVALS)
+        self.rivals = sample._replace(carried=sample.carried[:, :0])
 
 
 def sift(block: Block, criteria: Criteria, rivals: Points) -> Findings:
     """`rivals` are candidates found elsewhere, which spare most of the sorting."""
-    found = Findings.none(criteria)
-    found.status_counts = count_statuses(block)
-    found.unscored = unscored_models(block, criteria)
     mask = admitted(block, criteria)
-    if mask.any():
-        found.front = front_of(unbeaten(block, criteria, mask, rivals))
-    elif not rivals.size:
-        found.miss = block_miss(block, criteria)
-    return found
+    return Findings(
+        front=front_of(unbeaten(block, criteria, mask, rivals)),
+        status_counts=count_statuses(block),
+        miss=None if rivals.size or mask.any() else block_miss(block, criteria),
+        unscored=unscored_models(block, criteria),
+    )
 
 
 def admitted(block: Block, criteria: Criteria, ignored: Sequence[str] = ()) -> np.ndarray:
@@ -86,8 +115,13 @@ def admitted(block: Block, criteria: Criteria, ignored: Sequence[str] = ()) -> n
     tests = [columns["status"] == 0] if "status" in columns else []
     tests += [one.holds(columns[one.name]) for one in criteria.limits if one.name not in ignored]
     tests += [np.isfinite(columns[name]) for name in criteria.signs if name not in ignored]
-    passed = functools.reduce(np.logical_and, sorted(tests, key=np.size), np.True_)
-    return np.broadcast_to(passed, block.shape)
+    return np.broadcast_to(_every(tests), block.shape)
+
+
+def _every(masks: Sequence[np.ndarray]) -> np.ndarray:
+    # A mask that is all true is skipped, since NumPy is slow to broadcast one of bytes.
+    telling = [mask for mask in masks if not mask.all()]
+    return functools.reduce(np.logical_and, telling) if telling else np.ones((), bool)
 
 
 def count_statuses(block: Block) -> np.ndarray:
@@ -116,24 +150,34 @@ def block_miss(block: Block, criteria: Criteria) -> Miss | None:
 
 
 def unbeaten(block: Block, criteria: Criteria, mask: np.ndarray, rivals: Points) -> Points:
-    """The masked points, less most of those that a rival beats.
+    """The masked points, less most of those that a rival, or one of their own, beats.
 
-    A few probes show which rival beats the most; only such rivals meet the whole block.
+    A few probes show which rival beats the most, and only such rivals meet the whole block.
     """
     alive = np.flatnonzero(mask)
-    scores = [sign * block.flat(name, mask) for name, sign in criteria.signs.items()]
-    groups = [_group_key(block.flat(name, mask)) for name in criteria.goals.per]
-    while rivals.size and len(alive) > _PROBES:
-        probes = spaced(len(alive), _PROBES)
-        wins = _beats(rivals, [s[probes] for s in scores], [g[probes] for g in groups]).sum(axis=1)
-        if wins.max() < _WORTH_A_PASS:
+    while len(alive) > _FEW:
+        probes = _points(block, criteria, alive[spaced(len(alive), _PROBES)])
+        champions = _champions(joined([rivals, probes]), probes)
+        for champion in champions:
+            mask = mask & ~_beaten(block, criteria, champion)
+        before, alive = len(alive), np.flatnonzero(mask)
+        if len(alive) > before * 0.7:
             break
-        left = np.flatnonzero(~_beats(rivals.take(wins.argmax(keepdims=True)), scores, groups)[0])
-        alive, scores, groups = alive[left], [s[left] for s in scores], [g[left] for g in groups]
+    points = _points(block, criteria, alive)
+    if rivals.size and len(alive) <= _FEW:
+        return points.take(~_beats(rivals, points).any(axis=0))
+    return points
+
+
+def _points(block: Block, criteria: Criteria, flat: np.ndarray) -> Points:
+    inside = np.unravel_index(flat, block.shape)
+    scores = [sign * block.at(name, inside) for name, sign in criteria.signs.items()]
+    groups = [_group_key(block.at(name, inside)) for name in criteria.goals.per]
     return Points(
-        block.places(np.unravel_index(alive, block.shape)),
+        block.places(inside),
         np.array(scores, float).T,
-        np.array(groups, float).reshape(len(groups), len(alive)).T,
+        np.array(groups, float).reshape(len(groups), len(flat)).T,
+        np.zeros((len(flat), 0)),
     )
 
 
@@ -142,12 +186,34 @@ def _group_key(values: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), np.inf, values)
 
 
-def _beats(rivals: Points, scores: list[np.ndarray], groups: list[np.ndarray]) -> np.ndarray:
+def _beats(rivals: Points, points: Points) -> np.ndarray:
     """A mask of (rivals, points)."""
-    no_worse, better = np.True_, np.False_
-    for theirs, ours in zip(rivals.scores.T, scores, strict=True):
-        theirs = theirs.astype(ours.dtype)[:, None]
-        no_worse, better = no_worse & (theirs <= ours), better | (theirs < ours)
-    for theirs, ours in zip(rivals.groups.T, groups, strict=True):
-        no_worse = no_worse & (theirs[:, None] == ours)
-    return np.asarray(no_worse & better)
+    no_worse = np.ones((rivals.size, points.size), bool)
+    better = ~no_worse
+    for theirs, ours in zip(rivals.scores.T, points.scores.T, strict=True):
+        no_worse &= theirs[:, None] <= ours
+        better |= theirs[:, None] < ours
+    for theirs, ours in zip(rivals.groups.T, points.groups.T, strict=True):
+        no_worse &= theirs[:, None] == ours
+    return no_worse & better
+
+
+def _champions(rivals: Points, probes: Points) -> Iterator[Points]:
+    """The rival that beats the most probes, then the one that beats the most of the rest."""
+    wins = _beats(rivals, probes)
+    while (counts := wins.sum(axis=1)).max() >= _WORTH_A_PASS:
+        best = counts.argmax()
+        yield rivals.take(best)
+        wins = wins[:, ~wins[best]]
+
+
+def _beaten(block: Block, criteria: Criteria, rival: Points) -> np.ndarray:
+    """Where one rival wins. The block's columns are compared as they are, and never copied."""
+    no_worse, better = [], []
+    for (name, sign), score in zip(criteria.signs.items(), rival.scores.tolist(), strict=True):
+        ours, theirs = block.columns[name], sign * score
+        no_worse.append(theirs <= ours if sign > 0 else theirs >= ours)
+        better.append(theirs < ours if sign > 0 else theirs > ours)
+    for name, group in zip(criteria.goals.per, rival.groups.tolist(), strict=True):
+        no_worse.append(_group_key(block.columns[name]) == group)
+    return _every([*no_worse, functools.reduce(np.logical_or, better)])
