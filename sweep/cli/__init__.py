@@ -4,12 +4,12 @@ Help must not wait for JAX, xarray, pandas or NumPy, so each command imports wha
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated
 
 import typer
 
-from sweep.cli import catalog, fronts, process
+from sweep.cli import catalog, fronts, measured, process, single
 from sweep.version import VERSION
 
 app = typer.Typer(
@@ -20,14 +20,20 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for _name, _command in {
+_COMMANDS: dict[str, Callable[..., None]] = {
     "run": fronts.run,
     "search": fronts.search,
     "pareto": fronts.pareto,
     "evaluate": fronts.evaluate,
+    "report": fronts.report,
+    "explain": single.explain,
+    "export": single.export,
+    "validate": measured.validate,
+    "calibrate": measured.calibrate,
     "list": catalog.show,
     "init": catalog.init,
-}.items():
+}
+for _name, _command in _COMMANDS.items():
     app.command(_name)(_command)
 
 

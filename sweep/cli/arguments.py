@@ -13,7 +13,17 @@ from sweep.grid.units import quantity
 
 _ASSIGNMENT = re.compile(r"([A-Za-z][\w -]*)=(.*)", re.DOTALL)
 _PATH_SETTINGS = ("model", "decoding_draft")
-_OPTIONS = ("maximize", "minimize", "subject_to", "per", "out", "variables", "method", "format")
+_OPTIONS = (
+    "maximize",
+    "minimize",
+    "subject_to",
+    "per",
+    "out",
+    "variables",
+    "method",
+    "format",
+    "grid",
+)
 _BARE_NUMBER = re.compile(r"[\d.]+")
 
 

@@ -1,4 +1,4 @@
-"""The commands that compute configurations and print points: run, search, pareto, evaluate."""
+"""The commands that compute configurations and print points: run, search, pareto and so on."""
 
 import shlex
 from collections.abc import Iterator
@@ -89,12 +89,7 @@ def search(
 
 
 def pareto(
-    words: Annotated[
-        list[str] | None,
-        options.words(
-            "RESULT [NAME=VALUE]...", "A NetCDF file. A setting keeps to that value: hardware=b200."
-        ),
-    ] = None,
+    words: options.ResultWords = None,
     maximize: Maximize = None,
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
@@ -141,6 +136,23 @@ def evaluate(
     save(result, out)
     points = Points(result)
     process.emit(points.text(screen_width()) if format == "table" else points.as_records(format))
+
+
+def report(
+    words: options.ResultWords = None,
+    out: Annotated[Path | None, options.out("By default, beside the result, as .html.")] = None,
+) -> None:
+    """Write one offline HTML page that explores a result."""
+    from sweep.dataset.netcdf import open_result
+    from sweep.views.selecting import narrowed
+
+    arguments = read_arguments(words)
+    path = Path(arguments.file("a result of `sweep run`"))
+    with open_result(path) as result:
+        page = out or path.with_suffix(".html")
+        keep_inputs(page, path)
+        written = sweep.report(narrowed(result, arguments.settings), page)
+    process.emit(plain(f"Wrote {written}"))
 
 
 def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:

@@ -33,6 +33,10 @@ GridWords = Annotated[
     list[str] | None,
     words("[GRID] [NAME=VALUE]...", f"A TOML grid or an earlier result. {SETTINGS_HELP}"),
 ]
+ResultWords = Annotated[
+    list[str] | None,
+    words("RESULT [NAME=VALUE]...", "A NetCDF file. Settings keep to part of it: hardware=b200."),
+]
 Formatted = Annotated[
     Format,
     Option("--format", case_sensitive=False, help="csv and json hold every point and every digit."),

@@ -1,17 +1,23 @@
-"""The part of a result that has some values of its settings."""
+"""Part of a result: some values of its settings, or one configuration."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from sweep.dataset.labels import label_array
+from sweep.compute.function import check_one_configuration
+from sweep.dataset.labels import POINT, label_array
+from sweep.dataset.netcdf import open_result
 from sweep.errors import SweepError, at
 from sweep.grid.axes import Axis, parse_axis
+from sweep.grid.grid import Grid, load_grid
 from sweep.grid.settings import SETTINGS
+from sweep.grid.source import GridSource, is_netcdf
 from sweep.views.text.points import setting_text
-from sweep.views.text.provenance import records_of
+from sweep.views.text.provenance import is_set, recorded, records_of
 from sweep.views.text.words import listed
 
 
@@ -40,3 +46,43 @@ def _matches(result: xr.Dataset, name: str, value: object) -> np.ndarray:
         choices = listed(setting_text(name, label) for label in dict.fromkeys(held.tolist()))
         raise SweepError(f"the result has no such value. It has {choices}.")
     return kept
+
+
+def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, Any]) -> Grid:
+    """From a grid, a result or one point of either. `settings` choose among values, or add some."""
+    if isinstance(source, str | PathLike) and is_netcdf(source):
+        with open_result(source) as result:
+            return one_configuration(result, settings)
+    grid = load_grid(_as_grid(source) if isinstance(source, xr.Dataset) else source, settings)
+    grid.check_runnable()
+    check_one_configuration(grid)
+    return replace(grid, axes={name: Axis(axis.values, False) for name, axis in grid.axes.items()})
+
+
+def _as_grid(result: xr.Dataset) -> dict[str, Any]:
+    if (count := result.sizes.get(POINT, 1)) != 1:
+        raise SweepError(
+            f"the result has {count:,} points, and this takes one. "
+            "Choose it with --point N, or in Python with isel(point=N)."
+        )
+    document = recorded(result)
+    held = {
+        name: [value for value in np.ravel(result[name].values).tolist() if is_set(value)]
+        for name in SETTINGS
+        if name in result.variables
+    }
+    calibration = {"calibration": document.get("settings", {}).get("calibration")}
+    return document | {"settings": {name: v for name, v in held.items() if v} | calibration}
+
+
+def numbered_point(points: xr.Dataset, number: int) -> xr.Dataset:
+    count = points.sizes[POINT]
+    if not 0 <= number < count:
+        choices = f"Give a number from 0 to {count - 1}" if count else "The front is empty"
+        raise SweepError(f"--point: there is no point {number}. {choices}.")
+    return points.isel({POINT: number})
+
+
+def labels_of(grid: Grid) -> dict[str, Any]:
+    """The settings of a grid of one configuration."""
+    return {name: axis.labels[0] for name, axis in grid.axes.items()}

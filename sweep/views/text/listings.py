@@ -177,14 +177,14 @@ def settings() -> Listing:
 
     columns = [
         _column("setting", rows),
-        _column("unit", rows, _unit),
+        _column("unit", rows, unit_text),
         _column("meaning", rows, meaning, prose=True),
     ]
     note = 'Numbers may carry a unit ("80 GiB"), and a field may be a multiple of its own ("2x").'
     return Listing(rows, columns, note)
 
 
-def _unit(row: Row) -> str:
+def unit_text(row: Row) -> str:
     return "" if row["unit"] == "1" else row["unit"]
 
 
@@ -201,7 +201,7 @@ def results() -> Listing:
     ]
     columns = [
         _column("result", rows),
-        _column("unit", rows, _unit),
+        _column("unit", rows, unit_text),
         _column("meaning", rows, result_meaning, prose=True),
     ]
     return Listing(rows, columns)

@@ -1,0 +1,70 @@
+"""The commands that read measurements: validate and calibrate."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import sweep
+from sweep.cli import options, process
+from sweep.cli.arguments import read_arguments
+from sweep.cli.fronts import keep_inputs, save
+from sweep.cli.options import Format, Formatted
+from sweep.errors import SweepError
+from sweep.views.text.words import screen_width
+
+_FILES = "Tables, or the result files of benchmark clients. Settings say what the files do not."
+
+
+def validate(
+    words: Annotated[list[str] | None, options.words("[FILE]... [NAME=VALUE]...", _FILES)] = None,
+    cross_validate: Annotated[
+        bool,
+        typer.Option(help="Refit the shipped table without each model and chip: about a minute."),
+    ] = True,
+    grid: options.Grid = None,
+    out: Annotated[Path | None, options.out("A plot (.html), or every row as NetCDF.")] = None,
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Compare predictions with measurements: yours, or the shipped ones."""
+    from sweep import files
+    from sweep.views.text.accuracy import validation_text
+    from sweep.views.text.points import Points
+
+    paths, settings = read_arguments(words)
+    keep_inputs(out, *paths, grid)
+    settings |= {"grid": grid} if grid else {}
+    if cross_validate and not (paths or settings):
+        process.tell("Refitting without each model and chip; --no-cross-validate skips that.")
+    found = sweep.validate(paths or None, cross_validate=cross_validate and None, **settings)
+    if out is not None and out.suffix.lower() in (".html", ".htm"):
+        files.write_text(out.expanduser(), sweep.plot(found).to_html())
+        process.tell(f"Wrote {out}")
+    else:
+        save(found, out)
+    is_text = format == Format.TABLE
+    process.emit(
+        validation_text(found, screen_width()) if is_text else Points(found).as_records(format)
+    )
+
+
+def calibrate(
+    words: Annotated[list[str] | None, options.words("FILE... [NAME=VALUE]...", _FILES)] = None,
+    grid: options.Grid = None,
+    out: Annotated[Path, options.out("The calibration file.")] = Path("outputs/calibration.json"),
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Fit the constants of your own engines and chips to your measurements."""
+    from sweep.views.text.accuracy import calibration_records, calibration_text
+
+    paths, settings = read_arguments(words)
+    if not paths:
+        raise SweepError("no file is given. Name a table of measurements, or a client's result.")
+    keep_inputs(out, *paths, grid)
+    found = sweep.calibrate(paths, out=out, **settings | ({"grid": grid} if grid else {}))
+    is_text = format == Format.TABLE
+    process.emit(
+        calibration_text(found, out, screen_width())
+        if is_text
+        else calibration_records(found, format)
+    )

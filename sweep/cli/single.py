@@ -1,0 +1,80 @@
+"""The commands about one configuration: explain and export."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sweep
+from sweep.cli import options, process
+from sweep.cli.arguments import read_arguments
+from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, SubjectTo
+from sweep.errors import SweepError
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+Words = Annotated[
+    list[str] | None,
+    options.words("[FILE] [NAME=VALUE]...", "A front, a result or a grid. Settings override it."),
+]
+Point = Annotated[
+    int | None,
+    typer.Option(metavar="N", help="A number from the front's table. Repeat that front's goals."),
+]
+
+
+def explain(
+    words: Words = None,
+    point: Point = None,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    per: Per = None,
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Show where one configuration's time and memory go."""
+    from sweep.views.text.explanation import explanation_records
+
+    arguments = read_arguments(words)
+    goals = options.goals(maximize, minimize, subject_to, per)
+    source = _source(arguments.optional_file(), point, goals)
+    found = sweep.explain(grid=source, **arguments.settings)
+    process.emit(str(found) if format == Format.TABLE else explanation_records(found, format))
+
+
+def export(
+    words: Words = None,
+    point: Point = None,
+    engine: Annotated[
+        str | None, typer.Option(metavar="NAME", help="vllm, sglang or trtllm.")
+    ] = None,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    per: Per = None,
+) -> None:
+    """Print the commands that serve and measure one configuration."""
+    arguments = read_arguments(words)
+    goals = options.goals(maximize, minimize, subject_to, per)
+    source = _source(arguments.optional_file(), point, goals)
+    process.emit(
+        sweep.export(source, **arguments.settings | ({"engine": engine} if engine else {}))
+    )
+
+
+def _source(
+    path: str | None, number: int | None, goals: dict[str, Any]
+) -> "str | xr.Dataset | None":
+    """A list of points keeps its numbers. A grid's result takes those of its front."""
+    from sweep.dataset.netcdf import open_result
+    from sweep.views.selecting import numbered_point
+
+    if number is None:
+        if goals:
+            raise SweepError("goals only number the points of a front. Add --point N.")
+        return path
+    if path is None:
+        raise SweepError("--point needs a file. Name a front, or a result of `sweep run`.")
+    with open_result(path) as result:
+        listed = "point" in result.dims and not goals
+        return numbered_point(result if listed else sweep.pareto(result, **goals), number).load()

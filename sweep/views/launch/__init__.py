@@ -1,0 +1,1 @@
+"""The commands of each serving engine and benchmark client."""
