@@ -9,9 +9,10 @@ import xarray as xr
 
 from sweep.errors import warn
 from sweep.grid.goals import Goals
-from sweep.grid.source import GRID_ATTRIBUTE, recorded_grid
+from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE, recorded_grid
 from sweep.optimize import no_answer
 from sweep.optimize.doubts import warn_of_doubts
+from sweep.version import VERSION
 
 
 def recorded_document(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,15 +28,32 @@ def count_attributes(total: int, status_counts: np.ndarray, skipped: int = 0) ->
     }
 
 
-def answer(
+def plain_attributes(title: str) -> dict[str, Any]:
+    """For an answer that comes from several grids."""
+    return {
+        "title": title,
+        "Conventions": "CF-1.11",
+        FORMAT_ATTRIBUTE: FORMAT,
+        "sweep_version": VERSION,
+    }
+
+
+def marked(
     front: xr.Dataset, goals: Goals, counts: Mapping[str, Any], why_empty: str = ""
 ) -> xr.Dataset:
-    """`front` with the goals and counts recorded. It warns of doubts, or of an empty front."""
+    """`front` with the goals and counts recorded, and any reason why it is empty."""
     document = recorded_document(front.attrs) | {"goals": goals.document()}
     front = front.assign_attrs({GRID_ATTRIBUTE: json.dumps(document), **counts})
     front.attrs.pop(no_answer.ATTRIBUTE, None)
     if why_empty:
         front.attrs[no_answer.ATTRIBUTE] = why_empty
         warn(why_empty)
-    warn_of_doubts(front, goals)
     return front
+
+
+def answer(
+    front: xr.Dataset, goals: Goals, counts: Mapping[str, Any], why_empty: str = ""
+) -> xr.Dataset:
+    """`marked`, with a warning of each doubt."""
+    warn_of_doubts(front, goals)
+    return marked(front, goals, counts, why_empty)

@@ -1,7 +1,8 @@
 """What a goal can name: a number, a flag or a label, each held as an array of numbers."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -50,10 +51,10 @@ def encoded(name: str, variable: xr.Variable) -> tuple[Quantity, xr.Variable]:
     return quantity, xr.Variable(variable.dims, codes.reshape(variable.shape))
 
 
-def _numeric(name: str, attributes: Mapping[Hashable, object]) -> Quantity:
+def _numeric(name: str, attributes: Mapping[str, Any]) -> Quantity:
     attributes = {**(result_attributes(name) if name in RESULTS else {}), **attributes}
     words = str(attributes.get("flag_meanings", "")).split()
-    values = np.ravel(attributes.get("flag_values", np.arange(len(words)))).tolist()  # type: ignore[call-overload]
+    values = np.ravel(attributes.get("flag_values", np.arange(len(words)))).tolist()
     usual = SETTINGS[name].unit if name in SETTINGS else "1"
     codes = dict(zip(words, values, strict=False))
     return Quantity(name, str(attributes.get("units", usual)), codes)

@@ -146,7 +146,8 @@ def block_miss(block: Block, criteria: Criteria) -> Miss | None:
     miss = nearest_miss(criteria, columns)
     if miss is None:
         return None
-    return miss._replace(place=int(block.places(np.unravel_index(miss.place, block.shape))))
+    inside = np.unravel_index([miss.place], block.shape)
+    return miss._replace(place=int(block.places(inside)[0]))
 
 
 def unbeaten(block: Block, criteria: Criteria, mask: np.ndarray, rivals: Points) -> Points:
@@ -165,7 +166,7 @@ def unbeaten(block: Block, criteria: Criteria, mask: np.ndarray, rivals: Points)
             break
     points = _points(block, criteria, alive)
     if rivals.size and len(alive) <= _FEW:
-        return points.take(~_beats(rivals, points).any(axis=0))
+        return points.take(np.flatnonzero(~_beats(rivals, points).any(axis=0)))
     return points
 
 
