@@ -6,16 +6,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from sweep.dataset.results import RESULTS
-from sweep.errors import SweepError, at
+from sweep.errors import SweepError, at, quoted
 from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
-from sweep.grid.columns import Column, Names, Numbers, crossed_columns
+from sweep.grid.columns import Column, Names, Numbers, column, crossed_columns
 from sweep.grid.grid import Grid, implied_task, load_grid
-from sweep.grid.settings import find_setting
+from sweep.grid.settings import Setting, find_setting
 from sweep.grid.source import GridSource
-from sweep.grid.units import quantity
+from sweep.grid.values import Records, parse_value
 from sweep.physics.configuration import Configuration
 from sweep.physics.predict import mask_unscored, predict
 from sweep.physics.records import Array
@@ -36,8 +37,9 @@ def function(*, grid: GridSource = None, **settings: Any) -> Callable[..., dict[
         given = dict(_column(key, value) for key, value in numbers.items())
         if unset := fixed.intervals.keys() - given.keys():
             raise SweepError(f"{min(unset)} is an interval in the grid. Pass a value for it.")
-        config = traced_configuration(fixed, given)
-        found = mask_unscored(config, predict(config))
+        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
+            config = traced_configuration(fixed, given)
+            found = mask_unscored(config, predict(config))
         return {name: jnp.asarray(found[name]) for name in RESULTS if name in found}
 
     return results
@@ -50,13 +52,21 @@ def check_one_configuration(grid: Grid) -> None:
             raise SweepError(f"{name} has several values, and this takes one. Choose one of them.")
 
 
-def _column(key: str, value: Array) -> tuple[str, Numbers]:
+def _column(key: str, value: Array) -> tuple[str, Column]:
     setting = find_setting(key)
     if not setting.numeric:
         raise SweepError(f"{key} is not a number. Give it to sweep.function, not to its result.")
     with at(key):
-        number = quantity(value, setting.unit) if isinstance(value, str) else value
-    return setting.name, Numbers(jnp.asarray(number, float))
+        return setting.name, _numbers(setting, value)
+
+
+def _numbers(setting: Setting, value: Array) -> Column:
+    if isinstance(value, str):
+        return column(setting.name, [parse_value(setting, value, Records())], np.zeros((), int))
+    try:
+        return Numbers(jnp.asarray(value, float))
+    except (TypeError, ValueError):
+        raise SweepError(f"{quoted(value)} is not a number or an array. Give one.") from None
 
 
 def traced_configuration(grid: Grid, numbers: Mapping[str, Column]) -> Configuration:
