@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli import catalog, fronts, measured, process, single
+from sweep.cli import catalog, fronts, measured, parts, process, single
 from sweep.version import VERSION
 
 app = typer.Typer(
@@ -28,6 +28,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "report": fronts.report,
     "explain": single.explain,
     "export": single.export,
+    "compose": parts.compose,
+    "plan": parts.plan,
     "validate": measured.validate,
     "calibrate": measured.calibrate,
     "list": catalog.show,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from sweep import files
 from sweep.errors import SweepError, at, quoted
-from sweep.grid.settings import Setting, find_setting, folded_key
+from sweep.grid.settings import SETTINGS, Setting, find_setting, folded_key
 from sweep.grid.units import quantity
 
 _ASSIGNMENT = re.compile(r"([A-Za-z][\w -]*)=(.*)", re.DOTALL)
@@ -45,7 +45,8 @@ class Arguments(NamedTuple):
         raise SweepError(f"no file is given. Name {wanted}.")
 
 
-def read_arguments(words: Sequence[str] | None) -> Arguments:
+def read_arguments(words: Sequence[str] | None, *, of_parts: bool = False) -> Arguments:
+    """With `of_parts`, a name may start with that of a role or a tier, as in planner_model."""
     found = Arguments([], {})
     for word in words or ():
         match = _ASSIGNMENT.fullmatch(word)
@@ -60,12 +61,24 @@ def read_arguments(words: Sequence[str] | None) -> Arguments:
                 f"{name} is given twice. Join the values with commas, and put a range in quotes "
                 "so that the shell leaves it whole: 'batch={min=1,max=64,count=7}'."
             )
-        setting = None if name == "calibration" else find_setting(name)
+        setting = _of_part(name) if of_parts else _own(name)
         with at(name):
             if not text:
                 raise SweepError("the value is empty. Write it straight after the = sign.")
             found.settings[name] = text if setting is None else _value(setting, text)
     return found
+
+
+def _own(name: str) -> Setting | None:
+    """None for a calibration, which is one path whatever it holds."""
+    return None if name == "calibration" else find_setting(name)
+
+
+def _of_part(name: str) -> Setting | None:
+    """Only the grid knows its parts, so the library judges the name."""
+    endings = (name.split("_", at)[-1] for at in range(name.count("_") + 1))
+    known = next((end for end in endings if end in (*SETTINGS, "calibration")), None)
+    return _own(known) if known else Setting(name, "")
 
 
 def _exists(path: str) -> bool:

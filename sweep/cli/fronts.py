@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,10 +12,10 @@ import typer
 
 import sweep
 from sweep.cli import options, process
+from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
-from sweep.errors import SweepError
-from sweep.views.text.words import plain, screen_width
+from sweep.views.text.words import plain
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -54,7 +55,7 @@ def run(
     with result:
         process.tell(f"Wrote {path}")
         if goals or _can_meet_goals(result):
-            show_front(sweep.pareto(result, **goals), format, _export_command(path, goals))
+            _show_front(sweep.pareto(result, **goals), format, _export_command(path, goals))
         else:
             process.tell("No front: its goals are not among the variables. Name others for it.")
 
@@ -68,10 +69,7 @@ def search(
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
     per: Per = None,
-    thin: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="Keep one of the points within this share of another."),
-    ] = None,
+    thin: options.Thin = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
     workers: options.Workers = None,
@@ -82,10 +80,10 @@ def search(
     arguments = read_arguments(words)
     grid, keywords = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     keep_inputs(out, grid)
-    keywords |= arguments.settings | ({} if thin is None else {"thin": thin})
+    keywords |= arguments.settings | {"method": method.value, "thin": thin}
     with _computing(workers, scheduler, cluster) as client:
-        front = sweep.search(grid, method=method.value, out=out, client=client, **keywords)
-    show_front(front, format, _export_command(out, {}))
+        front = sweep.search(grid, out=out, client=client, **keywords)
+    _show_front(front, format, _export_command(out, {}))
 
 
 def pareto(
@@ -111,7 +109,7 @@ def pareto(
         renumbered = bool(arguments.settings) or "point" in result.dims
     save(front, out)
     source = (out, {}) if out or renumbered else (path, goals)
-    show_front(front, format, _export_command(*source))
+    _show_front(front, format, _export_command(*source))
 
 
 def evaluate(
@@ -134,8 +132,7 @@ def evaluate(
     keep_inputs(out, table, grid)
     result = sweep.evaluate(table, grid=grid, **arguments.settings)
     save(result, out)
-    points = Points(result)
-    process.emit(points.text(screen_width()) if format == "table" else points.as_records(format))
+    show(result, format, lambda points, width: Points(points).text(width))
 
 
 def report(
@@ -155,31 +152,10 @@ def report(
     process.emit(plain(f"Wrote {written}"))
 
 
-def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:
-    for given in inputs:
-        if out and given and out.expanduser().resolve() == Path(given).expanduser().resolve():
-            raise SweepError(f"{out} is the input too, and would be lost. Name another with -o.")
-
-
-def save(points: "xr.Dataset", out: Path | None) -> None:
-    from sweep.dataset.netcdf import write_dataset
-
-    if out is not None:
-        write_dataset(points, out.expanduser())
-        process.tell(f"Wrote {out}")
-
-
-def show_front(front: "xr.Dataset", format: Format, export: str) -> None:
+def _show_front(front: "xr.Dataset", format: Format, export: str) -> None:
     from sweep.views.text.front import front_text
-    from sweep.views.text.points import Points
 
-    if format != Format.TABLE:
-        process.emit(Points(front).as_records(format))
-    else:
-        closing = [export] if "model" in front.variables else []
-        process.emit(front_text(front, screen_width(), closing))
-    if not front.sizes["point"]:
-        raise typer.Exit(process.NO_ANSWER)  # a warning has said why
+    show(front, format, partial(front_text, closing=[export] * ("model" in front.variables)))
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import typer
 
 import sweep
 from sweep.cli import options, process
+from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
-from sweep.cli.fronts import keep_inputs, save
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError
 from sweep.views.text.words import screen_width
@@ -29,7 +29,6 @@ def validate(
     """Compare predictions with measurements: yours, or the shipped ones."""
     from sweep import files
     from sweep.views.text.accuracy import validation_text
-    from sweep.views.text.points import Points
 
     paths, settings = read_arguments(words)
     keep_inputs(out, *paths, grid)
@@ -42,10 +41,7 @@ def validate(
         process.tell(f"Wrote {out}")
     else:
         save(found, out)
-    is_text = format == Format.TABLE
-    process.emit(
-        validation_text(found, screen_width()) if is_text else Points(found).as_records(format)
-    )
+    show(found, format, validation_text)
 
 
 def calibrate(

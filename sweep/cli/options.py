@@ -54,6 +54,11 @@ SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help='A limit such as "ttft <= 2 s". May repeat.')
 ]
 
+Thin = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="0.01 keeps one point in each 1% of every objective."),
+]
+
 Workers = Annotated[int | None, Option(metavar="N", help="Compute on this many dask workers.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Compute on a dask scheduler that is running.")

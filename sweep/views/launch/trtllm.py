@@ -35,7 +35,8 @@ def serve(plan: Deployment) -> str:
         },
     )
     # JSON is YAML, and keeps any name as text.
-    return f"printf '%s\\n' {shlex.quote(json.dumps(_config(plan), indent=2))} > {CONFIG_FILE}\n{launch}"
+    config = shlex.quote(json.dumps(_config(plan), indent=2))
+    return f"printf '%s\\n' {config} > {CONFIG_FILE}\n{launch}"
 
 
 def _config(plan: Deployment) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from sweep.dataset.results import RESULTS
 from sweep.views.text.records import as_records
 from sweep.views.text.scatter import Series, scatter
 from sweep.views.text.tables import Column, table
-from sweep.views.text.words import counted, paragraph, percent, plain, screen
+from sweep.views.text.words import counted, paragraph, paragraphs, percent, plain, screen
 
 _GROUPINGS = ("source", "engine", "hardware", "model")
 _LEGEND = (
@@ -31,7 +31,7 @@ def validation_text(validation: xr.Dataset, width: int) -> str:
         _plot(validation, metric, width),
         _errors("all rows", overall["metric"], overall, width),
         "" if figures.empty else _errors("figure", figures["figure"], figures, width),
-        "\n".join(paragraph(line, width) for line in (_counts(validation), _LEGEND)),
+        paragraphs([_counts(validation), _LEGEND], width),
     )
 
 

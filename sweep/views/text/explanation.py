@@ -16,7 +16,7 @@ from sweep.views.text.words import (
     amount,
     counted,
     figure,
-    paragraph,
+    paragraphs,
     percent,
     screen,
     screen_width,
@@ -62,9 +62,9 @@ def explanation_text(found: Explanation, width: int) -> str:
     opening = [shown, _verdict(found), *_remedy_lines(found)]
     blocks = [_headlines, _time, _memory, _gains] if found.time else [_memory]
     return screen(
-        "\n".join(paragraph(line, width) for line in opening),
+        paragraphs(opening, width),
         *(block(found, width) for block in blocks),
-        "\n".join(paragraph(line, width) for line in _closing(found) if line),
+        paragraphs(_closing(found), width),
     )
 
 

@@ -11,7 +11,7 @@ from sweep.physics.flags import STATUSES
 from sweep.views.text.points import Points, setting_text
 from sweep.views.text.provenance import recorded
 from sweep.views.text.scatter import Series, scatter
-from sweep.views.text.words import counted, listed, paragraph, screen
+from sweep.views.text.words import counted, listed, paragraph, paragraphs, screen
 
 ROWS = 12
 MOST_GROUPS = 40
@@ -21,25 +21,31 @@ _LEAST_TO_PLOT = 3
 
 def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> str:
     """`closing` lines are commands, and so are never wrapped."""
-    points, goals = Points(front), parse_goals(recorded(front).get("goals", {}))
+    points, goals = Points(front), goals_of(front)
     if points.frame.empty:
         return paragraph(counts_note(front), width)
-    shown = _chosen_rows(points.frame, goals)
-    opening = [front.attrs.get("title", ""), _summary(points.frame, shown, goals)]
+    shown = chosen_rows(points.frame, goals)
+    opening = [front.attrs.get("title", ""), summary(points.frame, shown, goals)]
     notes = [counts_note(front), *points.notes(shown)]
     if len(shown) < len(points.frame):
         closing = ["All points: add --format csv.", *closing]
     if len(joined := " ".join(closing)) <= width:
         closing = [joined] * bool(closing)
+    # One of each direction first, so that the default objectives give cost against speed.
+    aims = [*goals.maximize[:1], *goals.minimize, *goals.maximize[1:]]
     return screen(
-        "\n".join(paragraph(line, width) for line in (*opening, points.shared_settings()) if line),
+        paragraphs([*opening, points.shared_settings()], width),
         points.table(shown, goals.names, width),
-        _plot(points, goals, width),
-        "\n".join([*(paragraph(note, width) for note in notes if note), *closing]),
+        plot(points, aims, goals.per, width),
+        "\n".join(filter(None, [paragraphs(notes, width), *closing])),
     )
 
 
-def _summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:
+def goals_of(front: xr.Dataset) -> Goals:
+    return parse_goals(recorded(front).get("goals", {}))
+
+
+def summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:
     aims = [f"most {name}" for name in goals.maximize] + [f"least {n}" for n in goals.minimize]
     text = f"Front of {listed(aims)}"
     if goals.subject_to:
@@ -72,10 +78,10 @@ def _numeric(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in frame and pd.api.types.is_numeric_dtype(frame[name])]
 
 
-def _chosen_rows(frame: pd.DataFrame, goals: Goals) -> pd.DataFrame:
+def chosen_rows(frame: pd.DataFrame, goals: Goals, count: int = ROWS) -> pd.DataFrame:
     objectives = _numeric(frame, goals.objectives)
     if not objectives:
-        return frame.head(ROWS)
+        return frame.head(count)
     # A precision that names the checkpoint's own says more than "native" does.
     vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
     distinct = frame.loc[vague.sort_values(kind="stable").index]
@@ -84,7 +90,7 @@ def _chosen_rows(frame: pd.DataFrame, goals: Goals) -> pd.DataFrame:
     if goals.per:
         groups = [rows for _, rows in distinct.groupby(list(goals.per), sort=False, dropna=False)]
     groups = groups[:MOST_GROUPS]
-    each = max(ROWS // len(groups), 2)
+    each = max(count // len(groups), 2)
     order = "speed" if "speed" in objectives else objectives[0]
     chosen = [
         rows.iloc[spread(_merits(rows, objectives, goals), each)].sort_values(order)
@@ -128,17 +134,16 @@ def spread(merits: np.ndarray, count: int) -> list[int]:
     return chosen
 
 
-def _plot(points: Points, goals: Goals, width: int) -> str:
+def plot(points: Points, aims: Sequence[str], per: Sequence[str], width: int) -> str:
     frame = points.frame
-    # One of each direction, so that the default objectives give cost against speed.
-    names = _numeric(frame, [*goals.maximize[:1], *goals.minimize, *goals.maximize[1:]])
+    names = _numeric(frame, aims)
     if len(names) < 2 or len(frame.drop_duplicates(names[:2])) < _LEAST_TO_PLOT:
         return ""
     x, y = (
         Series(f"{name} ({unit})" if (unit := points.unit(name)) else name, frame[name].to_numpy())
         for name in names[:2]
     )
-    keys = goals.per or [name for name in ("model", "hardware") if name in points.varying][:1]
+    keys = per or [name for name in ("model", "hardware") if name in points.varying][:1]
     groups = [
         "/".join(map(setting_text, keys, values))
         for values in frame[list(keys)].itertuples(index=False)

@@ -18,12 +18,22 @@ from sweep.views.text.provenance import (
 )
 from sweep.views.text.records import as_records, point_frame
 from sweep.views.text.tables import Column, table
-from sweep.views.text.words import MISSING, amount, figure, paragraph, percent, screen, trimmed
+from sweep.views.text.words import (
+    MISSING,
+    amount,
+    figure,
+    paragraph,
+    paragraphs,
+    percent,
+    screen,
+    trimmed,
+)
 
 MOST_ROWS = 100
 
 _ALWAYS_SHOWN = ("speed", "cost", "quality")
 _SHOWN_IF_ROOM = ("task_time", "task_cost", "ttft", "ttft_p95", "chips")
+_ALWAYS_NAMED = ("precision", "shard", "batch", "input_tokens", "output_tokens")
 _PREFIXED = ("bytes", "bytes/s", "FLOP/s")
 _SHORT_UNITS = {"1": "", "tokens/s": "tok/s"}
 _QUALITY_SETTINGS = ("model", "model_quality", "model_scale", "benchmark", "reasoning")
@@ -45,7 +55,10 @@ class Points:
 
     @cached_property
     def varying(self) -> list[str]:
-        return [name for name in self.settings if self.frame[name].nunique(dropna=False) > 1]
+        names = [name for name in self.settings if self.frame[name].nunique(dropna=False) > 1]
+        if {"shard", "tp", "pp"} <= set(self.frame) and "auto" in str(set(self.frame["shard"])):
+            names.append("shard")  # The table says what it stands for.
+        return [name for name in self.settings if name in names]
 
     @property
     def scored(self) -> bool:
@@ -74,24 +87,24 @@ class Points:
         return screen(
             paragraph(self.shared_settings(), width),
             self.table(shown, (), width),
-            "\n".join(paragraph(note, width) for note in notes),
+            paragraphs(notes, width),
         )
 
-    def shared_settings(self) -> str:
-        """Those that all points have in common, but for any that was left at its default."""
+    def shared_settings(self, besides: Sequence[str] = ()) -> str:
+        """Those that all points have in common, but for lesser ones at their default."""
         first = self.frame.iloc[0]
         return "  ".join(
             f"{name}={setting_text(name, first[name])}"
             for name in self.settings
-            if name not in self.varying
+            if name not in (*self.varying, *besides)
             and is_set(first[name])
-            and (self.dataset[name].ndim or first[name] != _default(name))
+            and (first[name] != _default(name) or name in _ALWAYS_NAMED)
         )
 
     def table(self, shown: pd.DataFrame, goals: Sequence[str], width: int) -> str:
         """`goals` are shown whatever the width."""
         columns = [Column("#", list(map(str, shown[POINT])), numeric=True)]
-        columns += [_setting_column(name, shown) for name in self.varying]
+        columns += [setting_column(name, shown) for name in self.varying]
         if not _runs(shown).all():
             columns.append(Column("status", list(map(str, shown["status"]))))
         needed = [*_ALWAYS_SHOWN, *(name for name in goals if name not in self.settings)]
@@ -152,7 +165,7 @@ def setting_text(name: str, value: object) -> str:
     return f"{number:.0f}" if number.is_integer() and number < 1e15 else f"{number:.4g}"
 
 
-def _setting_column(name: str, shown: pd.DataFrame) -> Column:
+def setting_column(name: str, shown: pd.DataFrame) -> Column:
     cells = [setting_text(name, value) for value in shown[name]]
     if name == "shard" and {"tp", "pp"} <= set(shown):
         cells = list(map(_resolved, cells, shown["tp"], shown["pp"]))

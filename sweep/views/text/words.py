@@ -97,3 +97,7 @@ def listed(items: Iterable[str], most: int = 8) -> str:
 def screen(*blocks: str) -> str:
     """Those that are not empty, with a blank line between them."""
     return "\n\n".join(filter(None, blocks))
+
+
+def paragraphs(texts: Iterable[str], width: int) -> str:
+    return "\n".join(paragraph(text, width) for text in texts if text)

@@ -1,0 +1,46 @@
+"""Saving and printing a list of points, as most commands end by doing."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from sweep.cli import process
+from sweep.cli.options import Format
+from sweep.errors import SweepError
+from sweep.views.text.words import screen_width
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:
+    for given in inputs:
+        if out and given and _is_same(out, Path(given)):
+            raise SweepError(f"{out} is the input too, and would be lost. Name another with -o.")
+
+
+def _is_same(one: Path, other: Path) -> bool:
+    try:
+        return one.expanduser().samefile(other.expanduser())
+    except (OSError, RuntimeError):
+        return False
+
+
+def save(points: "xr.Dataset", out: Path | None) -> None:
+    from sweep.dataset.netcdf import write_dataset
+
+    if out is not None:
+        write_dataset(points, out.expanduser())
+        process.tell(f"Wrote {out}")
+
+
+def show(points: "xr.Dataset", format: Format, view: "Callable[[xr.Dataset, int], str]") -> None:
+    from sweep.views.text.points import Points
+
+    is_table = format == Format.TABLE
+    if text := view(points, screen_width()) if is_table else Points(points).as_records(format):
+        process.emit(text)
+    if not points.sizes["point"]:
+        raise typer.Exit(process.NO_ANSWER)  # a warning has said why
