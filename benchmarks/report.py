@@ -1,6 +1,6 @@
 """The size, time and memory of the report of a result of 100 million configurations.
 
-It needs about 3 GB in the temporary folder. `python -m benchmarks.report 5` tries 5 million.
+It needs about 5 GB free in the temporary folder. `python -m benchmarks.report 5` tries 5 million.
 """
 
 import multiprocessing

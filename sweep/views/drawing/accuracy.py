@@ -6,6 +6,7 @@ import plotly.graph_objects as go
 import xarray as xr
 from plotly.subplots import make_subplots
 
+from sweep.dataset.results import RESULTS
 from sweep.views.drawing import style
 from sweep.views.drawing.style import as_text
 
@@ -15,8 +16,8 @@ PANELS_ACROSS = 3
 
 def measured_results(ds: xr.Dataset) -> list[str]:
     """The results with both a prediction and a measurement at some point."""
-    paired = [str(name) for name in ds.data_vars if f"{MEASURED}{name}" in ds]
-    return sorted((name for name in paired if _pairs(ds, name).any()), key="tpot".__ne__)
+    paired = [name for name in RESULTS if name in ds and MEASURED + name in ds]
+    return sorted((name for name in paired if _pairs(ds, name).any()), key=lambda n: n != "tpot")
 
 
 def _pairs(ds: xr.Dataset, name: str) -> np.ndarray:
@@ -31,7 +32,7 @@ def accuracy_figure(ds: xr.Dataset, per: tuple[str, ...]) -> go.Figure:
         down,
         across,
         subplot_titles=[_panel_title(ds, name) for name in names],
-        horizontal_spacing=0.08,
+        horizontal_spacing=0.12,
         vertical_spacing=0.16,
     )
     columns = [
@@ -48,7 +49,7 @@ def accuracy_figure(ds: xr.Dataset, per: tuple[str, ...]) -> go.Figure:
     title = style.title_layout("Predicted against measured", _subtitle(ds))
     figure.update_layout(style.LAYOUT).update_layout(title, height=170 + 380 * down)
     figure.update_layout(margin_t=90 + 30 * down, legend_itemsizing="constant")
-    return figure.update_annotations(font_size=14)
+    return figure.update_annotations(font_size=13, yshift=4)
 
 
 def _subtitle(ds: xr.Dataset) -> str:
@@ -91,7 +92,7 @@ def _markers(points: xr.Dataset, name: str, label: str, position: int) -> go.Sca
         legendgroup=str(position),
         legendrank=position,
         mode="markers",
-        marker={"color": colour, "symbol": symbol, "size": 6, "opacity": 0.6},
+        marker={"color": colour, "symbol": symbol, "size": 5, "opacity": 0.6},
         hovertext=style.hover_texts(points, (name, MEASURED + name), ("uncertainty",)),
         hoverinfo="text",
     )

@@ -98,9 +98,9 @@ def title_layout(text: str, subtitle: str) -> dict[str, Any]:
         "text": text,
         "subtitle": {"text": subtitle, "font": {"color": SOFT_INK, "size": 14}},
         "font": {"size": 22, "weight": 600},
-        **{"x": 0.02, "yref": "container", "y": 0.94},
+        **{"x": 0.02, "yref": "container", "y": 0.95},
     }
-    return {"title": title, "template": "none", "margin": {"t": 95 + 18 * subtitle.count("<br>")}}
+    return {"title": title, "template": "none", "margin": {"t": 105 + 18 * subtitle.count("<br>")}}
 
 
 def flag_names(variable: xr.DataArray) -> list[str]:

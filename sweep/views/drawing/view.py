@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from sweep.errors import SweepError, at, unknown
+from sweep.grid import source
 from sweep.grid.goals import Goals, Names
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.settings import SETTINGS
-from sweep.grid.source import GRID_ATTRIBUTE
 from sweep.optimize.fronts import pareto
 from sweep.views.drawing.style import is_number, label_text
 
@@ -19,6 +19,7 @@ MORE_IS_BETTER = (
     *("speed", "quality", "throughput", "max_batch", "memory_margin", "kv_budget"),
     *("task_success", "task_tokens_in_deadline"),
 )
+_SOURCED = ("model", "hardware", "prefill_hardware", "benchmark", "reasoning", "calibration")
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,12 @@ def front(ds: xr.Dataset, goals: Goals) -> xr.Dataset:
 
 
 def recorded_grid(ds: xr.Dataset) -> Grid | None:
-    return load_grid(ds) if GRID_ATTRIBUTE in ds.attrs else None
+    """Its goals and records. The dataset's coordinates tell the other settings."""
+    if source.GRID_ATTRIBUTE not in ds.attrs:
+        return None
+    document = source.recorded_grid(ds.attrs, "the dataset")
+    settings = {name: v for name, v in document.get("settings", {}).items() if name in _SOURCED}
+    return load_grid(document | {"settings": settings})
 
 
 def varied_settings(ds: xr.Dataset) -> dict[str, int]:

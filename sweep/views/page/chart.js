@@ -96,8 +96,10 @@ function isExact({ x, y, per, filtered }) {
 function writeCaption(view, stride) {
   const way = (column) => `${column.better > 0 ? "higher" : "lower"} ${column.name}`;
   const exact = isExact(view);
+  const free = columns.filter((column) => column.setting && ![view.x, view.y, ...view.per].includes(column));
   const sentences = [
     `Each line joins the points that no other in its group beats on both ${way(view.x)} and ${way(view.y)}.`,
+    free.length ? `It takes the best over ${free.map((column) => column.name).join(", ")}.` : "",
     exact ? "" : "These are fronts of the points that the page holds: the whole result may have better ones.",
     exact && !report.held.complete ? "These fronts are exact." : "",
     stride > 1 ? `One in ${stride} of the points behind them is drawn.` : "",

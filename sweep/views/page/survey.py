@@ -10,19 +10,15 @@ import xarray as xr
 
 from sweep.grid.goals import Goals
 from sweep.optimize.criteria import Criteria, check_goals
-from sweep.optimize.dominance import Points, front_of, joined
 from sweep.optimize.quantities import encoded
-from sweep.optimize.sifting import RIVALS, Block, Findings, admitted, unbeaten
+from sweep.optimize.sifting import Block
 from sweep.optimize.stored import Stored
 from sweep.physics.flags import STATUSES
 from sweep.physics.predict import NEED_A_RUN
+from sweep.views.page.sieve import Sieve
 
 UNEXPLAINED = len(STATUSES)  # the code of a point with no figures, and no status to say why
 COUNTED_BY = ("model", "hardware")
-
-_MOST_IN_MEMORY = 200_000
-_FINEST_THINNING, _COARSEST_THINNING = 0.005, 1.0
-_SCOUT_STRIDE = 61  # a prime, so that it falls in step with no axis of a usual length
 
 
 @dataclass(frozen=True)
@@ -42,7 +38,7 @@ def criteria_for(ds: xr.Dataset, goals: Goals) -> tuple[Criteria, dict[str, xr.V
 
 def survey(stored: Stored, wanted: Iterable[Goals], room: int) -> Survey:
     """Every point that runs if there is `room` for them, else the `wanted` fronts."""
-    sieves = [_Sieve(*criteria_for(stored.dataset, goals)) for goals in wanted]
+    sieves = [Sieve(*criteria_for(stored.dataset, goals)) for goals in wanted]
     tally = _Tally(stored.dataset)
     columns = {name: v for sieve in sieves for name, v in sieve.columns.items()} | tally.columns
     running = [np.zeros(0, np.int64)]
@@ -62,40 +58,10 @@ def survey(stored: Stored, wanted: Iterable[Goals], room: int) -> Survey:
     return Survey(places, False, max(sieve.thinning for sieve in sieves), tally.table())
 
 
-class _Sieve:
-    """A running front, thinned only when it outgrows its room."""
-
-    def __init__(self, criteria: Criteria, columns: dict[str, xr.Variable]) -> None:
-        self.criteria, self.columns = criteria, columns
-        self.parts = [Findings.none(criteria).front]
-        self.thinning = 0.0
-
-    def add(self, block: Block) -> None:
-        mask = admitted(block, self.criteria)
-        if not mask.any():
-            return
-        # Earlier blocks belong to other groups, so the rivals come from a sample of this one.
-        scouts = np.zeros(mask.size, bool)
-        scouts[np.flatnonzero(mask)[::_SCOUT_STRIDE]] = True
-        nobody = self.parts[0].spread(0)
-        rivals = front_of(unbeaten(block, self.criteria, scouts.reshape(mask.shape), nobody))
-        self.parts.append(front_of(unbeaten(block, self.criteria, mask, rivals.spread(RIVALS))))
-        if sum(part.size for part in self.parts) > 2 * _MOST_IN_MEMORY:
-            self.front(_MOST_IN_MEMORY)
-
-    def front(self, room: int) -> Points:
-        whole = front = front_of(joined(self.parts))
-        while front.size > room and self.thinning < _COARSEST_THINNING:
-            self.thinning = max(2 * self.thinning, _FINEST_THINNING)
-            front = front_of(whole, self.thinning)
-        self.parts = [front.spread(room)]
-        return self.parts[0]
-
-
-def _fitted(sieves: list[_Sieve], room: int) -> np.ndarray:
+def _fitted(sieves: list[Sieve], room: int) -> np.ndarray:
     """Each front gets an equal share of the room that the smaller ones leave."""
     places = np.zeros(0, np.int64)
-    by_size = sorted(sieves, key=lambda sieve: sieve.front(_MOST_IN_MEMORY).size)
+    by_size = sorted(sieves, key=lambda sieve: sieve.front().size)
     for done, sieve in enumerate(by_size):
         share = (room - len(places)) // (len(sieves) - done)
         places = np.union1d(places, sieve.front(share).places)

@@ -103,7 +103,7 @@ def test_labels_stay_text(visit, small):
 def test_the_page_says_when_its_fronts_may_not_be_the_best(visit, large):
     page = visit(large)
     page.get_by_label("b200").uncheck()
-    assert "These fronts are exact" in page.text_content("#caption")
+    assert "best over batch, cached_tokens. These fronts are exact" in page.text_content("#caption")
     page.select_option("#y", "ttft")
     assert "may have better ones" in page.text_content("#caption")
 

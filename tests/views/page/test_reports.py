@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.views.page import survey
+from sweep.views.page import sieve
 
 
 @pytest.fixture
@@ -92,7 +92,7 @@ def test_a_large_file_keeps_every_front_and_exact_counts(large, embedded, tmp_pa
 
 @pytest.mark.parametrize("memory", [40_000, 200_000])
 def test_a_front_too_long_to_hold_is_thinned_and_says_so(large, embedded, monkeypatch, memory):
-    monkeypatch.setattr(survey, "_MOST_IN_MEMORY", memory)
+    monkeypatch.setattr(sieve, "MOST_IN_MEMORY", memory)
     data = embedded(large.assign(cost=large.speed))  # no point beats another
     assert "thinned" in data["held"]["note"]
     assert not data["held"]["axes"]
@@ -119,6 +119,7 @@ def test_a_report_never_replaces_a_result(small, tmp_path):
 
 def test_rows_from_evaluate_are_reported_and_plotted(embedded):
     rows = {"hardware": ["h100-sxm", "b200", "rtx-4090"], "batch": [1, 8, 1]}
+    rows["hardware_price"] = [2.5, None, "2x"]
     points = sweep.evaluate(rows, model="Qwen3-32B", shard="tp1")
     data = embedded(points)
     assert list(data["values"]["speed"]) == list(points.speed.values[:2])
