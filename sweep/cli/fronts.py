@@ -160,9 +160,11 @@ def _show_front(front: "xr.Dataset", format: Format, export: str) -> None:
 
 @contextmanager
 def _computing(workers: int | None, scheduler: str | None, cluster: str | None) -> Iterator[Any]:
+    from sweep.compute.allocator import keep_freed_memory
     from sweep.compute.cluster import connect
     from sweep.compute.progress import always_announcing
 
+    keep_freed_memory()
     if cluster is not None:
         process.hide_cache_from_workers()
     with always_announcing(), connect(workers=workers, scheduler=scheduler, cluster=cluster) as one:

@@ -1,4 +1,4 @@
-"""What only a program may do to its process: streams, warnings, exit status, caches, malloc."""
+"""What only a program may do to its process: streams, warnings, exit status, caches."""
 
 import io
 import os
@@ -10,7 +10,6 @@ from contextlib import suppress
 
 import platformdirs
 
-from sweep.compute.allocator import keep_freed_memory
 from sweep.errors import SweepError, SweepWarning
 from sweep.views.text.words import plain
 
@@ -68,7 +67,6 @@ def take_over() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
     _cache_compiled_kernels()
-    keep_freed_memory()
 
 
 def _cache_compiled_kernels() -> None:

@@ -56,8 +56,14 @@ def remedies(grid: Grid, outcome: Outcome, made: Mapping[str, Any] | None = None
     Where none can, a change that clears this fault is made, and the next fault is taken up.
     """
     made = dict(made or {})
-    options = _options(grid, labels_of(grid) | made, outcome)
-    tried = [made | {name: value} for name, values in options.items() for value in values]
+    now = labels_of(grid) | made
+    options = _options(grid, now, outcome).items()
+    tried = [
+        made | {name: value}
+        for name, values in options
+        for value in values
+        if value != now.get(name)
+    ]
     results = list(zip(tried, outcomes(grid, tried), strict=True))
     nearest: dict[tuple[str, ...], Change] = {}
     for change, result in results:

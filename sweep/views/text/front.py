@@ -63,7 +63,7 @@ def counts_note(front: xr.Dataset) -> str:
     total, skipped = int(attrs["configurations"]), int(attrs.get("skipped", 0))
     text = counted(total, "configuration")
     if skipped:
-        text += f": {int(attrs['evaluated']):,} evaluated, {skipped:,} skipped as beaten"
+        text += f": {int(attrs['evaluated']):,} evaluated, {skipped:,} skipped"
     counts = zip(STATUSES, np.ravel(attrs.get("status_counts", [])).tolist(), strict=False)
     faults = {reason: count for reason, count in counts if count and reason != "ok"}
     if not faults:
