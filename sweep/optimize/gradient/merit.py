@@ -12,11 +12,12 @@ from sweep.optimize.gradient.landscape import Columns
 from sweep.physics.flags import STATUSES
 from sweep.physics.predict import NEED_A_RUN
 
-MARGINS = ("memory_margin", "prefill_margin", "context_margin")
-STEERED_BY = ("status", "quality", "load", *MARGINS)
-
 # Kernels of different shapes round differently, and an answer must hold in all of them.
 _SLACK = 1e-5
+# A context is a plain sum, which users fill exactly.
+_MARGINS = {"memory_margin": _SLACK, "prefill_margin": _SLACK, "context_margin": 0.0}
+STEERED_BY = ("status", "load", *_MARGINS)
+
 _LAYOUT_FAULTS = [STATUSES.index(name) for name in ("shard_not_possible", "not_supported")]
 _SIDES = {"<": (1,), "<=": (1,), ">": (-1,), ">=": (-1,), "==": (1, -1), "!=": ()}
 _CORNER = 0.02  # of a front's width, over which a goal hands over to the next
@@ -63,8 +64,8 @@ class Merit:
     def standing(self, columns: Columns) -> Standing:
         signs, limits = self.criteria.signs, self.criteria.limits
         scores = np.array([sign * self._eased(name, columns[name]) for name, sign in signs.items()])
-        used = [1 - columns[name].astype(float) for name in MARGINS if name in columns]
-        faults = [np.log(np.maximum(share, 1e-6)) + _SLACK for share in (*used, columns["load"])]
+        used = [1 + slack - columns[name] for name, slack in _MARGINS.items() if name in columns]
+        faults = [np.log(np.maximum(share, 1e-6)) for share in (*used, columns["load"] + _SLACK)]
         asked = [excess for limit in limits for excess in self._excesses(limit, columns)]
         excesses = np.nan_to_num(np.array([*faults, *asked]), nan=1.0, posinf=1e2, neginf=-1e2)
         held = (limit.holds(columns[limit.name]) for limit in limits)

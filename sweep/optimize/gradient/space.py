@@ -33,7 +33,7 @@ class Span:
         inside = low * (high / low) ** place if self.interval.log else low + (high - low) * place
         if self.whole:
             nearest = np.round(inside)
-            inside = np.where(np.abs(inside - nearest) < 1e-6, nearest, inside)
+            inside = np.where(np.abs(inside - nearest) < 1e-10 * (1 + nearest), nearest, inside)
         return np.where(place < 1, inside, high)
 
     def place(self, value: np.ndarray) -> np.ndarray:
