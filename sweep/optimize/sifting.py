@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.errors import SweepError
+from sweep.grid.goals import COMPARISONS
 from sweep.optimize.criteria import Criteria
 from sweep.optimize.dominance import Points, front_of, joined, spaced
 from sweep.optimize.no_answer import SCORED, Miss, nearest_miss
@@ -100,26 +101,33 @@ class Tally:
 
 def sift(block: Block, criteria: Criteria, rivals: Points) -> Findings:
     """`rivals` are candidates found elsewhere, which spare most of the sorting."""
-    mask = admitted(block, criteria)
-    return Findings(
-        front=front_of(unbeaten(block, criteria, mask, rivals)),
-        status_counts=count_statuses(block),
-        miss=None if rivals.size or mask.any() else block_miss(block, criteria),
-        unscored=unscored_models(block, criteria),
+    found = Findings.none(criteria)._replace(
+        status_counts=count_statuses(block), unscored=unscored_models(block, criteria)
     )
+    mask = _admissible(block, criteria)
+    if mask.any():
+        candidates = unbeaten(block, criteria, np.broadcast_to(mask, block.shape), rivals)
+        return found._replace(front=front_of(candidates))
+    return found if rivals.size else found._replace(miss=block_miss(block, criteria))
 
 
-def admitted(block: Block, criteria: Criteria, ignored: Sequence[str] = ()) -> np.ndarray:
+def admitted(block: Block, criteria: Criteria) -> np.ndarray:
     """What runs, meets the limits and has finite objectives."""
+    return np.broadcast_to(_admissible(block, criteria), block.shape)
+
+
+def _admissible(block: Block, criteria: Criteria, ignored: Sequence[str] = ()) -> np.ndarray:
     columns = block.columns
     tests = [columns["status"] == 0] if "status" in columns else []
     tests += [one.holds(columns[one.name]) for one in criteria.limits if one.name not in ignored]
     tests += [np.isfinite(columns[name]) for name in criteria.signs if name not in ignored]
-    return np.broadcast_to(_every(tests), block.shape)
+    return _every(tests)
 
 
 def _every(masks: Sequence[np.ndarray]) -> np.ndarray:
-    # A mask that is all true is skipped, since NumPy is slow to broadcast one of bytes.
+    # NumPy is slow to broadcast small masks, and most of those are all true or all false.
+    if not all(mask.any() for mask in masks):
+        return np.zeros((), bool)
     telling = [mask for mask in masks if not mask.all()]
     return functools.reduce(np.logical_and, telling) if telling else np.ones((), bool)
 
@@ -135,7 +143,8 @@ def unscored_models(block: Block, criteria: Criteria) -> frozenset[int]:
     gaps = [np.isnan(block.columns[name]) for name in SCORED if name in goals]
     if not any(gap.any() for gap in gaps):
         return frozenset()
-    dropped = functools.reduce(np.logical_or, gaps) & admitted(block, criteria, ignored=SCORED)
+    dropped = _every([functools.reduce(np.logical_or, gaps), _admissible(block, criteria, SCORED)])
+    dropped = np.broadcast_to(dropped, block.shape)
     models = block.columns.get("model", np.zeros((1,) * dropped.ndim, int))
     others = tuple(axis for axis, length in enumerate(models.shape) if length == 1)
     return frozenset(np.unique(models[dropped.any(axis=others, keepdims=True)]).tolist())
@@ -209,12 +218,17 @@ def _champions(rivals: Points, probes: Points) -> Iterator[Points]:
 
 
 def _beaten(block: Block, criteria: Criteria, rival: Points) -> np.ndarray:
-    """Where one rival wins. The block's columns are compared as they are, and never copied."""
-    no_worse, better = [], []
-    for (name, sign), score in zip(criteria.signs.items(), rival.scores.tolist(), strict=True):
-        ours, theirs = block.columns[name], sign * score
-        no_worse.append(theirs <= ours if sign > 0 else theirs >= ours)
-        better.append(theirs < ours if sign > 0 else theirs > ours)
-    for name, group in zip(criteria.goals.per, rival.groups.tolist(), strict=True):
-        no_worse.append(_group_key(block.columns[name]) == group)
-    return _every([*no_worse, functools.reduce(np.logical_or, better)])
+    """Where one rival surely wins: no worse anywhere, and better in the most varied objective.
+
+    The block's columns are compared as they are, and never copied.
+    """
+    columns, signs = block.columns, criteria.signs
+    decisive = max(reversed(signs), key=lambda name: columns[name].size)
+    tests = [
+        _group_key(columns[name]) == group
+        for name, group in zip(criteria.goals.per, rival.groups.tolist(), strict=True)
+    ]
+    for (name, sign), score in zip(signs.items(), rival.scores.tolist(), strict=True):
+        worse = ("<" if sign < 0 else ">") + ("" if name == decisive else "=")
+        tests.append(COMPARISONS[worse](columns[name], sign * score))
+    return _every(tests)

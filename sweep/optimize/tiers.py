@@ -29,7 +29,7 @@ TIERS = Kind("tiers", ("request_rate", "subject_to"), "[tiers.standard]", other_
 MAX_CONFIGURATIONS = 200_000
 USUAL_CAPS = [2**power for power in range(11)]
 
-_PIECE = 512  # every piece has this length, so that one kernel serves every tier
+_PIECE = 1024  # every piece has this length, so that one kernel serves every tier
 _STEP, _STEPS = 4.0, 11  # down to a millionth of the demand on one replica
 _HALVINGS = 14  # of one step, which leaves less than 0.01%
 _BETTER_WHEN_BUSY = ("cost", "energy", "throughput", "task_cost", "request_rate")
