@@ -210,7 +210,7 @@ def mask_unrun(traffic: Traffic, found: dict[str, Array]) -> dict[str, Array]:
         results[name] = jnp.where(traffic.output_tokens > 0, results[name], jnp.inf)
     if traffic.request_rate is not None:
         results["ttft_p95"] = jnp.where(traffic.request_rate > 0, results["ttft_p95"], jnp.nan)
-    for name in results.keys() & NEED_A_RUN:
+    for name in sorted(results.keys() & NEED_A_RUN):  # one order, so that compiled code is cached
         results[name] = jnp.where(runs, results[name], jnp.nan)
     results["bottleneck"] = jnp.where(runs, results["bottleneck"], BOTTLENECKS.index("none"))
     return results
