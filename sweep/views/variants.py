@@ -31,7 +31,7 @@ def outcomes(grid: Grid, changes: Sequence[Change]) -> list[Outcome]:
     # An ideal row in every table keeps them all to one compiled kernel.
     rows = [*changes, {}, {"engine": "ideal"}]
     axes, codes = dict(grid.axes), {}
-    for name in {name for change in rows for name in change}:
+    for name in dict.fromkeys(name for change in rows for name in change):
         own = grid.axes[name].values[0] if name in grid.axes else None
         values = (
             parse_value(SETTINGS[name], change[name], grid.records) if name in change else own

@@ -35,7 +35,7 @@ def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> st
     aims = [*goals.maximize[:1], *goals.minimize, *goals.maximize[1:]]
     return screen(
         paragraphs([*opening, points.shared_settings()], width),
-        points.table(shown, goals.names, width),
+        points.table(shown, goals, width),
         plot(points, aims, goals.per, width),
         "\n".join(filter(None, [paragraphs(notes, width), *closing])),
     )

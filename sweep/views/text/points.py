@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.dataset.labels import POINT
+from sweep.grid.goals import Goals
 from sweep.grid.settings import SETTINGS
 from sweep.views.text.provenance import (
     Basis,
@@ -86,7 +87,7 @@ class Points:
                             "--format csv gives them all.")  # fmt: skip
         return screen(
             paragraph(self.shared_settings(), width),
-            self.table(shown, (), width),
+            self.table(shown, Goals(), width),
             paragraphs(notes, width),
         )
 
@@ -101,15 +102,15 @@ class Points:
             and (first[name] != _default(name) or name in _ALWAYS_NAMED)
         )
 
-    def table(self, shown: pd.DataFrame, goals: Sequence[str], width: int) -> str:
-        """`goals` are shown whatever the width."""
+    def table(self, shown: pd.DataFrame, goals: Goals, width: int) -> str:
+        """Objectives are shown whatever the width, and what is limited if there is room."""
         columns = [Column("#", list(map(str, shown[POINT])), numeric=True)]
         columns += [setting_column(name, shown) for name in self.varying]
         if not _runs(shown).all():
             columns.append(Column("status", list(map(str, shown["status"]))))
-        needed = [*_ALWAYS_SHOWN, *(name for name in goals if name not in self.settings)]
-        for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
-            if name in shown and shown[name].notna().any():
+        needed = [*_ALWAYS_SHOWN, *goals.objectives]
+        for name in dict.fromkeys([*needed, *goals.names, *_SHOWN_IF_ROOM]):
+            if name in shown and name not in self.settings and shown[name].notna().any():
                 unit = "" if self.unit(name) in _PREFIXED else self.unit(name)
                 header, cells = f"{name}\n{unit}".strip(), self._cells(name, shown)
                 columns.append(Column(header, cells, numeric=True, optional=name not in needed))

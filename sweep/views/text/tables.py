@@ -11,7 +11,8 @@ from rich.text import Text
 
 from sweep.views.text.words import plain
 
-_SHORTEST_LABEL = 16
+_SHORTEST_LABEL = 12
+_SHORTEST_HEADER = 6
 _SHORTEST_PROSE = 24
 
 
@@ -66,6 +67,11 @@ def _fitted(columns: list[Column], width: int) -> list[Column]:
             cells = [_shortened(cell, length) for cell in column.cells]
             if len(set(cells)) == len(set(column.cells)):
                 columns[at] = replace(column, cells=cells)
+    for at, column in sorted(enumerate(columns), key=lambda pair: -len(pair[1].header)):
+        length = max(_SHORTEST_HEADER, *map(cell_len, column.cells or [""]))
+        is_loose = not column.numeric and "\n" not in column.header and len(column.header) > length
+        if is_loose and _needs(columns, 1) > width:
+            columns[at] = replace(column, header=f"{column.header[: length - 1]}…")
     return columns
 
 
