@@ -14,6 +14,7 @@ MOE = {"model": "DeepSeek-R1", "hardware": "b200", "shard": "tp2-dp8-ep16-pp2"}
 SRAM = {"model": "Qwen3-32B", "hardware": "cerebras-wse3", "shard": "tp2-pp2"}
 SMOOTH = [n for n, r in RESULTS.items() if r.dtype == "float32" and n != "max_batch"]
 ROWS = 128  # every batch of differences has this length, so that they share their compiled ops
+LEAST_SCALES = [1.0 if name == "memory_margin" else 1e-30 for name in SMOOTH]  # it crosses zero
 
 TRAFFIC = {"batch": 37.3, "input_tokens": 3000.0, "output_tokens": 400.0}
 CHIP = {
@@ -105,7 +106,7 @@ def test_gradients_match_finite_differences(case):
     found = gradients(model, numbers)
     for name, value in numbers.items():
         # As elasticities, so that a slope of 1e-17 that went to zero shows.
-        scale = value / np.maximum(np.abs(values), 1e-30)
+        scale = value / np.maximum(np.abs(values), LEAST_SCALES)
         ours, theirs = (
             dict(zip(SMOOTH, (slopes[name] * scale).tolist(), strict=True))
             for slopes in (jax.tree.map(lambda g: np.asarray(g, float), found), expected)

@@ -101,8 +101,8 @@ def test_an_interval_may_have_no_width():
 
 def test_a_model_without_a_score_is_left_out_and_named():
     asked = {"batch": BATCH, "benchmark": "aime-2024", "maximize": "quality", "minimize": "cost"}
-    with pytest.warns(sweep.SweepWarning, match="leaves out Mistral-7B"):
-        front = search(**asked, model=["Qwen3-32B", "Mistral-7B-Instruct-v0.3"], output_tokens=2000)
+    with pytest.warns(sweep.SweepWarning, match="leaves out Llama-3.1-8B"):
+        front = search(**asked, model=["Qwen3-32B", "Llama-3.1-8B"], output_tokens=2000)
     assert set(front.model.values) == {"Qwen3-32B"}
 
 
