@@ -30,6 +30,12 @@ CONFIGURATION = "~/.config/dask/jobqueue.yaml"
 
 # Without an address of its own, the status page listens on every interface, even when it is off.
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+# These feed only the status page, and wake every process a hundred times a second.
+_NO_SAMPLING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "5s",
+}
 
 
 @contextmanager
@@ -51,6 +57,7 @@ def connect(
         if scheduler is not None:
             yield stack.enter_context(_joined(scheduler))
             return
+        stack.enter_context(_extra("dask").config.set(_NO_SAMPLING))
         started = _local(workers or 1) if cluster is None else _queued(cluster, workers or 1)
         yield stack.enter_context(
             distributed.Client(stack.enter_context(started), set_as_default=False)
@@ -110,8 +117,7 @@ def _queued(kind: str, jobs: int) -> Iterator[Any]:
     with ExitStack() as stack:
         try:
             cluster = stack.enter_context(queue(**options))
-            cluster.scale(jobs=jobs)
-            cluster.sync(lambda: cluster)  # awaiting a cluster waits until its jobs are submitted
+            _submit(cluster, jobs)
         except (OSError, RuntimeError, ValueError) as error:
             cause = str(error).rpartition("stderr:")[2].strip()
             raise SweepError(
@@ -120,6 +126,19 @@ def _queued(kind: str, jobs: int) -> Iterator[Any]:
             ) from None
         stack.enter_context(_resubmitting(cluster, jobs))
         yield cluster
+
+
+def _submit(cluster: Any, jobs: int) -> None:
+    """As `scale` does, but that works in the background and only logs a refusal."""
+    for _ in range(jobs):
+        cluster.worker_spec.update(cluster.new_worker_spec())
+    try:
+        cluster.sync(lambda: cluster)
+    except BaseException:
+        # Dask will not close a cluster over jobs that are neither running nor failed.
+        for job in cluster.workers.values():
+            job.status = _extra("distributed").Status.failed
+        raise
 
 
 def _queue_options(name: str, submit_command: str) -> dict[str, Any]:

@@ -14,7 +14,7 @@ _started: Counter[Any] = Counter()
 
 def usable_devices() -> Sequence[Any]:
     """Every local device, unless the caller has chosen one. None stands for the only one."""
-    chosen, devices = jax.config.jax_default_device, jax.local_devices()
+    chosen, devices = jax.default_device.value, jax.local_devices()
     return devices if chosen is None and len(devices) > 1 else [chosen]
 
 

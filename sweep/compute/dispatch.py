@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 import cloudpickle
-from distributed import Client, Future, KilledWorker
+from distributed import Client, Future, KilledWorker, Scheduler
 
 from sweep.compute.build import build
 from sweep.compute.progress import announce
@@ -71,6 +71,8 @@ def _collect(
     running: dict[Future, int] = {}
     finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
     window = _Window(client)
+    # Where the scheduler is in this process, workers are in reach, and relaying only adds copies.
+    direct = isinstance(getattr(client.cluster, "scheduler", None), Scheduler) or None
     try:
         while True:
             for block, value in itertools.islice(tasks, max(window.size() - len(running), 0)):
@@ -80,7 +82,7 @@ def _collect(
             if not running:
                 return
             ready = _drain(finished)
-            for future, result in zip(ready, client.gather(ready), strict=True):
+            for future, result in zip(ready, client.gather(ready, direct=direct), strict=True):
                 future.release()
                 yield running.pop(future), result
     finally:

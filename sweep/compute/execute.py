@@ -31,6 +31,7 @@ def execute(
     `context` is called on the caller's thread, as each block is handed out. With a `client`,
     `work` is pickled and sent to each worker once. Close the generator to stop early.
     """
+    expect_large_arrays()
     tasks = ((block, context() if context else None) for block in blocks)
     if client is None:
         return _on_threads(work, tasks)
@@ -58,7 +59,6 @@ def _on_threads(work: Work, tasks: Iterator[Task]) -> Finished:
     if len(first) < 2:
         yield from ((block, work(block, value)) for block, value in first)
         return
-    expect_large_arrays()
     devices = usable_devices()
     # A second thread keeps a device busy while the first copies or compresses.
     threads = max(min(_cores(), MAX_THREADS), 2 * len(devices) if len(devices) > 1 else 1)

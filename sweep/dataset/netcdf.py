@@ -3,14 +3,16 @@
 The chunks are shuffled and deflated exactly as HDF5's own filters would do it, only several times
 faster, so every reader opens the file without a plugin.
 
-Files are written with h5netcdf. The netCDF library gives text variables a fill value, over which
-HDF5 crashes a process that opens a file twice (https://github.com/HDFGroup/hdf5/issues/5359).
+Labels are arrays of UTF-8 characters, not NetCDF-4 strings. Xarray reads those at a fixed width,
+and cuts longer labels when files are joined and saved again. They can also crash a process that
+opens a file twice (https://github.com/HDFGroup/hdf5/issues/5359).
 """
 
+import io
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,52 +93,79 @@ def write_chunks(
     path: Path, grid: Grid, storage: Mapping[str, Storage], chunks: Iterable[Chunk]
 ) -> None:
     with _replacing(path) as scratch:
-        _write_skeleton(scratch, grid, storage)
-        with h5py.File(scratch, "r+", locking=False) as file:
+        scratch.write_bytes(_skeleton(grid, storage))
+        with _DeferringErrors(scratch, "r+") as stream, h5py.File(stream, "r+") as file:
             variables = {name: file[name] for name in storage}
             for name, offset, data in chunks:
                 if offset:
                     variables[name].id.write_direct_chunk(offset, data)
                 else:
                     variables[name][()] = np.frombuffer(data, RESULTS[name].dtype)[0]
+                if stream.failure:
+                    break
 
 
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
+def _replacing(path: Path) -> AbstractContextManager[Path]:
     """Write beside the file and rename, so that no failure can damage an earlier one."""
-    with files.replacing(Path(os.path.realpath(path)) if path.is_symlink() else path) as scratch:
+    return files.replacing(Path(os.path.realpath(path)) if path.is_symlink() else path)
+
+
+class _DeferringErrors(io.FileIO):
+    """Raises only once it is closed: HDF5 cannot close a file on a full disk, and later crashes."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        rest = memoryview(data)
         try:
-            yield scratch
-        except (OSError, RuntimeError) as error:
-            raise OSError(_cause(error, scratch)) from None
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+        return len(data)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.failure:
+            raise self.failure
 
 
-def _cause(error: Exception, scratch: Path) -> str:
-    """The libraries report a full disk as "HDF error" or "Permission denied", so ask the system."""
-    try:
-        with scratch.open("ab") as file:
-            file.write(bytes(2**20))
-    except OSError as refusal:
-        return str(refusal.strerror)
-    return str(error).partition("\n")[0]
-
-
-def _write_skeleton(path: Path, grid: Grid, storage: Mapping[str, Storage]) -> None:
-    coordinates = grid_coordinates(grid)
-    fixed = " ".join(name for name in coordinates if name not in grid.dimensions)
+def _skeleton(grid: Grid, storage: Mapping[str, Storage]) -> bytes:
+    """The file with its labels and no results, built in memory."""
+    labels = xr.Dataset(grid_coordinates(grid), attrs=global_attributes(grid))
+    fixed = " ".join(map(str, labels.data_vars))
     filters = {"compression": "gzip", "compression_opts": DEFLATE_LEVEL, "shuffle": True}
-    with h5netcdf.File(path, "w", locking=False) as file:
-        file.attrs.update(_classic(global_attributes(grid)))
-        file.dimensions = dict(zip(grid.dimensions, grid.shape, strict=True))
-        for name, labels in coordinates.items():
-            kind = h5py.string_dtype() if labels.dtype.kind in "OUT" else labels.dtype
-            variable = file.create_variable(name, labels.dims, kind)
-            variable.attrs.update(_classic(labels.attrs))
-            variable[...] = labels.values.astype(kind)
+    memory = _in_memory(labels)
+    with h5netcdf.File(memory, "a") as file:
         for name, (dimensions, chunk) in storage.items():
             options = {"chunks": chunk, **filters} if chunk else {}
             variable = file.create_variable(name, dimensions, RESULTS[name].dtype, **options)
             variable.attrs.update(_classic(result_attributes(name) | {"coordinates": fixed}))
+    return memory.getvalue()
+
+
+def _in_memory(dataset: xr.Dataset) -> io.BytesIO:
+    plain = dataset.drop_encoding()
+    for name, variable in dataset.variables.items():
+        if variable.dtype.kind in "OUT":
+            text = np.array(variable.values.tolist(), str).reshape(variable.shape)
+            plain[name] = xr.Variable(variable.dims, text, variable.attrs, {"dtype": "S1"})
+        elif name in dataset.dims:
+            plain[name].encoding["_FillValue"] = None  # CF allows an axis none
+    memory = io.BytesIO()
+    plain.to_netcdf(memory, engine="h5netcdf")
+    memory.seek(0)
+    with h5netcdf.File(memory, "a") as file:
+        for holder in (file, *file.variables.values()):
+            holder.attrs.update(_classic(holder.attrs))
+    return memory
 
 
 def _classic(attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -149,8 +178,9 @@ def _classic(attributes: Mapping[str, Any]) -> dict[str, Any]:
 
 def write_dataset(dataset: xr.Dataset, path: Path) -> None:
     """For datasets that fit in memory, such as fronts."""
+    memory = _in_memory(dataset)
     with _replacing(path) as scratch:
-        dataset.drop_encoding().to_netcdf(scratch, engine="h5netcdf")
+        scratch.write_bytes(memory.getbuffer())
 
 
 def open_result(source: str | PathLike[str] | xr.Dataset) -> xr.Dataset:
