@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 
 import numpy as np
 import xarray as xr
@@ -40,10 +41,11 @@ def read_owned(given: Parts) -> dict[str, float] | None:
 def _count(value: object) -> float:
     if value == math.inf or str(value).strip().lower() == UNLIMITED:
         return math.inf
-    count = quantity(value, "1")
-    if count % 1 or not 0 <= count <= MOST_CHIPS:
-        raise SweepError(f'{quoted(value)} will not do. Give a whole number, or "{UNLIMITED}".')
-    return count
+    with suppress(SweepError):
+        count = quantity(value, "1")
+        if count % 1 == 0 and 0 <= count <= MOST_CHIPS:
+            return count
+    raise SweepError(f'{quoted(value)} will not do. Give a whole number, or "{UNLIMITED}".')
 
 
 def along(points: xr.Dataset, name: str) -> np.ndarray:

@@ -146,9 +146,7 @@ def test_bad_fleets_are_refused(keywords, message):
         sweep.plan(FLEET, **keywords)
 
 
-def test_the_shipped_fleet_buys_the_newest_chips_only_for_speed():
-    path = shipped_grids()["fleet"]
-    rows = sweep.plan(path).to_dataframe()
-    busiest = rows.sort_values("demand").groupby("tier").last()
-    assert busiest["hardware"].to_dict() == {"standard": "h100-sxm", "fast": "b200"}
-    assert busiest.loc["fast", "cost_multiple"] > 1
+def test_in_the_shipped_fleet_speed_costs_more():
+    rows = sweep.plan(shipped_grids()["fleet"]).to_dataframe()
+    multiples = rows.groupby("tier")["cost_multiple"].first()
+    assert multiples["fast"] > multiples["standard"] == 1

@@ -139,8 +139,10 @@ def test_a_thinking_score_beside_a_short_answer_is_doubted():
 
 
 def test_rented_and_owned_prices_are_not_mixed_in_silence():
-    mixed = {"hardware": ["h100-sxm", "groq-lpu"], "per": "hardware"}
-    assert "rented prices (h100-sxm) with the cost of owning (groq-lpu)" in warnings_of(**mixed)
+    mixed = {"hardware": ["h100-sxm", "cerebras-wse3"], "per": "hardware"}
+    assert "rented prices (h100-sxm) with the cost of owning (cerebras-wse3)" in warnings_of(
+        **mixed
+    )
     with pytest.warns(sweep.SweepWarning):
         front = sweep.search(GRID, **mixed)
     assert sweep.pareto(front.assign_coords(hardware_price=2.0)).sizes == front.sizes
