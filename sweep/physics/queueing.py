@@ -75,6 +75,11 @@ def _admission(replica: Replica, step: Array) -> Array:
     return at_least(replica.pool.constants.admission_steps - 0.5, 0.0) * step
 
 
+def _mid_step(line: Queue, busy: Array) -> Array:
+    """The chance of waiting out a step. With one place, the wait for that place includes it."""
+    return busy - line.wait.chance / line.cap
+
+
 def _stages_in_use(replica: Replica, count: Array, busy: Array) -> Array:
     """The others that a request sees are all that an observer does."""
     when_busy = at_most(at_least((count - 1) / at_least(busy, 1e-6), 1.0), count)
@@ -114,10 +119,13 @@ def open_continuous(replica: Replica, rate: Array) -> Service:
         return _stay(replica, count, running), running
 
     count, running = settle(line, most, visit, marks[-1])
-    step = running.decode._replace(prefill=(count - 1) * running.stall / replica.steps)
     busy = occupied(line, count, stays[0])
     prompts = _behind_prompts(replica, line, running, packed.own / packed.prompts)
-    decoding_now = at_least(busy - line.wait.chance - prompts.chance, 0.0)
+    # Those that arrive while a request waits behind prompts stall it too, as far as there is room.
+    followers, room = line.rate * prompts.mean, most - count
+    stalls = count - 1 + followers * room / (followers + room + 1e-6)
+    step = running.decode._replace(prefill=stalls * running.stall / replica.steps)
+    decoding_now = at_least(_mid_step(line, busy) - prompts.chance, 0.0)
     admission = decoding_now * running.decode.total / 2 + busy * _admission(replica, step.total)
     floor = arrival(replica) + admission + running.own
     long_prompt = 0.9 * spread * running.stall * running.prompts**0.5
@@ -142,7 +150,7 @@ def open_disaggregated(decoder: Replica, rate: Array, handed_over: Array) -> Ser
     line = queue(rate, cap, [stay for stay, _ in marks], length_spread(decoder.traffic))
     count, step = settle(line, cap, visit, marks[-1][1])
     busy = occupied(line, count, marks[0][0])
-    admission = (busy - line.wait.chance) * step.total / 2 + busy * _admission(decoder, step.total)
+    admission = _mid_step(line, busy) * step.total / 2 + busy * _admission(decoder, step.total)
     floor = handed_over + admission
     return Service(
         ttft=floor + line.wait.mean,

@@ -23,7 +23,7 @@ FULLEST = 0.999
 
 TAIL = 0.05
 MIDWAY = 0.6
-SEGMENTS = 12
+SEGMENTS = 16
 NEWTON_STEPS = 6
 
 
@@ -158,7 +158,8 @@ def settle(
 
     blank = jnp.zeros_like(line.wait.mean + most)
     state = jax.tree.map(lambda leaf: leaf + blank, (most, start))
-    return jax.lax.scan(improve, state, length=NEWTON_STEPS)[0]
+    # Recomputing a step in a gradient compiles faster than storing all of its terms.
+    return jax.lax.scan(jax.checkpoint(improve, prevent_cse=False), state, length=NEWTON_STEPS)[0]
 
 
 def occupied(line: Queue, count: Array, alone: Array) -> Array:

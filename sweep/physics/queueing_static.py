@@ -51,8 +51,8 @@ def _when_full(replica: Replica, rate: Array, cap: Array, full: Trip) -> Service
     regular = 2 * (1 - busy) * (cap - 1) ** 2 / (3 * at_least(busy, 1e-6) * cap)
     length = full.duration / (2 * cap * (1 - busy)) * at_least(load / FULLEST, 1.0)
     server = Wait(busy * jnp.exp(-regular), length)
-    # The first of a batch waits for all the rest, and they may be slow to come.
-    first = jnp.sqrt(0.9**2 + 11 / (cap + 0.0))
+    # A uniform wait's p95 is 0.9 means above its mean. In a small batch, chance gaps add to it.
+    first = jnp.sqrt(0.9**2 + 11 / cap)
     floor = arrival(replica) + filling + full.prefill
     return Service(
         ttft=floor + server.mean,
