@@ -115,7 +115,7 @@ def feeding_limits(client: Any, settings: dict[str, Any], out: Path) -> list[Fig
     return [
         Figure("A block at a worker", f"{1e3 * each:.1f} ms of CPU, for {size / 1e6:.1f} MB"),
         *(
-            Figure(f"A block at the {stage}", f"{1e3 * cost:.1f} ms: feeds {each / cost:.0f} cores")
+            Figure(f"A block at the {stage}", f"{1e3 * cost:.1f} ms: feeds {each / cost:.1f} cores")
             for stage, cost in costs.items()
         ),
     ]

@@ -30,6 +30,8 @@ CONFIGURATION = "~/.config/dask/jobqueue.yaml"
 
 # Without an address of its own, the status page listens on every interface, even when it is off.
 _NO_DASHBOARD = {"dashboard": False, "dashboard_address": f"{LOOPBACK}:0"}
+# Ctrl-C reaches every process of the terminal. This one answers it, and stops the workers.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 # These feed only the status page, and wake every process a hundred times a second.
 _NO_SAMPLING = {
     "distributed.worker.profile.enabled": False,
@@ -103,6 +105,7 @@ def _local(workers: int) -> Any:
         worker_dashboard_address=None,
         scheduler_kwargs=_NO_DASHBOARD,
         memory_limit=0,
+        preload=[_IGNORE_CTRL_C],
         silence_logs=logging.CRITICAL,
     )
 
