@@ -1,6 +1,6 @@
 """Build the shipped measurement table from the published figures in `../shared/data/measured`.
 
-    python scripts/collect_measurements.py ../shared/data/measured
+python scripts/collect_measurements.py ../shared/data/measured
 """
 
 import sys
@@ -9,11 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 TABLE = Path(__file__).parents[1] / "sweep" / "calibration" / "data" / "serving.csv"
-COLUMNS = (
-    "source model hardware engine precision kv_precision shard prefill_shard batching decoding "
-    "decoding_tokens batch input_tokens output_tokens burst lengths ttft tpot latency throughput "
-    "chip_watts"
-).split()
+COLUMNS = ["source", "model", "hardware", "engine", "precision", "kv_precision", "shard", "prefill_shard", "batching", "decoding", "decoding_tokens", "batch", "input_tokens", "output_tokens", "burst", "lengths", "ttft", "tpot", "latency", "throughput", "chip_watts"]
 SOURCES = {
     "argonne-llm-inference-bench": "argonne",
     "llama.cpp-gpu-benchmarks": "llama.cpp",
@@ -37,6 +33,9 @@ def collect(folder):
     timed = table[["ttft", "tpot", "latency"]].notna().any(axis=1)
     table.loc[timed | power_only, "throughput"] = None
     table.loc[table.source.isin(FIXED_LENGTHS), "lengths"] = "fixed"
+    # CloudRift's runs are short, and their notes give the number of requests.
+    requests = table.notes.str.extract(r"requests=(\d+)")[0].astype(float)
+    table.loc[table.source == "cloudrift", "burst"] = (table.batch / requests).clip(upper=1)
     table["model"] = table.model.str.split("/").str[-1]
     return table.loc[table.flag.isna() | power_only, COLUMNS]
 

@@ -63,15 +63,29 @@ def parse_json(text: str, place: str) -> Any:
     try:
         document = json.loads(text)
     except json.JSONDecodeError as error:
-        raise SweepError(
-            f"{place}, line {error.lineno}: not valid JSON ({error.msg}). Mend that line."
-        ) from None
+        cause = _json_fault(text, error)
+        raise SweepError(f"{place}, line {error.lineno}: not valid JSON: {cause}") from None
     except RecursionError:
         raise too_deep(place) from None
     except ValueError:
         raise SweepError(f"{place}: holds a number too long to read. Mend it.") from None
     check_nesting(document, place)
     return document
+
+
+def _json_fault(text: str, error: json.JSONDecodeError) -> str:
+    before, after = text[: error.pos].rstrip(), text[error.pos :].lstrip()
+    if not text.strip():
+        return "the file is empty. Save it again."
+    if after.startswith(("//", "/*", "#")):
+        return "JSON has no comments. Remove this one."
+    if after.startswith("```"):
+        return "it is inside a Markdown fence. Remove the ``` lines."
+    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
+        return "a comma stands before a closing bracket. Remove it."
+    if after.startswith(("'", "“", "”")):
+        return 'text needs straight double quotes, as in "name".'
+    return f"{error.msg}. Mend that line."
 
 
 def read_json(path: Path) -> Any:

@@ -1,5 +1,6 @@
 """`calibrate`: the constants of a user's own setups, fitted from the shipped ones as a prior."""
 
+import itertools
 import json
 from os import PathLike
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 from sweep import files
 from sweep.calibration.fitting import Hierarchy, Residuals, fit
 from sweep.calibration.measurements import Measurements, MeasurementSource, read_measurements
-from sweep.calibration.study import METRIC_WEIGHTS, setups_of
+from sweep.calibration.study import setups_of
 from sweep.calibration.validate import warn_of_strangers
 from sweep.catalog import priors
 from sweep.catalog.calibrations import Calibration, Setup
@@ -21,7 +22,8 @@ from sweep.version import VERSION
 
 MAX_ROWS = 20_000
 FOLDS = 8
-ROW_WEIGHT = 30.0
+ROW_WEIGHTS = {"ttft": 10.0, "chip_power": 10.0}
+USUAL_ROW_WEIGHT = 30.0
 """One over the error expected of a row once its setup is known."""
 
 # Beyond these factors a row is a slip, not a slow engine. Queues make TTFT the most erratic.
@@ -83,7 +85,7 @@ def _believable(table: Measurements) -> Measurements:
 
 def _fitted(table: Measurements) -> Calibration:
     prior = table.rows.grid.calibration
-    setup_of_row, setups = setups_of(table, dated=False)
+    setup_of_row, setups = setups_of(table.rows, itertools.repeat(None))
     if any(setup.engine == "ideal" for setup in setups):
         raise SweepError(
             "engine: ideal is the data sheet, and has nothing to fit. Name the engine."
@@ -95,7 +97,7 @@ def _fitted(table: Measurements) -> Calibration:
     groups = [{str(at): priors.SETUP_SPREAD} for at in range(len(setups))]
     hierarchy = Hierarchy.of(setup_of_row, start, groups)
     residuals = Residuals(table)
-    by_metric = [ROW_WEIGHT * METRIC_WEIGHTS[name] for name in residuals.metrics]
+    by_metric = [ROW_WEIGHTS.get(name, USUAL_ROW_WEIGHT) for name in residuals.metrics]
     weights = np.outer(by_metric, np.ones(table.rows.count))
 
     fitted = priors.to_constants(hierarchy.by_setup(fit(residuals, hierarchy, weights)))

@@ -5,6 +5,7 @@ Jacobian by finite differences, and optax can take Gauss-Newton steps: tens, whe
 thousands. That is what makes cross-validation and `sweep calibrate` take seconds.
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -22,10 +23,14 @@ from sweep.physics.constants import Constants
 
 CONSTANTS = len(priors.PRIORS)
 NUDGE = 0.02
-STEPS = 18
-STEPS_A_JACOBIAN = 3
+STEPS = 20
+STEPS_A_JACOBIAN = 5
 HUBER_CORNER = 0.04
 """Errors beyond this count by their size, not its square: the fit aims at the median."""
+
+FADING = {"tpot": 0.05}
+USUAL_FADING = 0.2
+"""A row this far off pulls half as hard, so that a series of misconfigured runs cannot drag."""
 
 
 def with_constants(config: Configuration, z: np.ndarray) -> Configuration:
@@ -93,6 +98,16 @@ class Hierarchy:
         spread = sparse.csr_array((sizes, (rows, parameters)), shape=(start.size, len(columns)))
         return cls(setup_of_row, start, spread, list(columns))
 
+    @functools.cached_property
+    def blocks(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each setup: its rows, its parameters, and its dense part of `spread`."""
+        parts = self.spread.toarray().reshape(*self.start.shape, -1)
+        return [
+            (np.flatnonzero(self.setup_of_row == setup), own, part[:, own])
+            for setup, part in enumerate(parts)
+            for own in [np.flatnonzero(part.any(axis=0))]
+        ]
+
     def by_setup(self, parameters: np.ndarray) -> np.ndarray:
         return self.start + (self.spread @ parameters).reshape(self.start.shape)
 
@@ -110,35 +125,39 @@ def _gauss_newton() -> optax.GradientTransformationExtraArgs:
 def _slope_and_curvature(
     hierarchy: Hierarchy, jacobian: np.ndarray, errors: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Of the weighted Huber loss, by the parameters."""
-    reweighted = weights / np.maximum(np.abs(errors), HUBER_CORNER)
-    slopes, curvatures = [], []
-    for setup in range(len(hierarchy.start)):
-        used = (hierarchy.setup_of_row == setup) & (weights > 0)
-        weighted = jacobian[used].T * reweighted[used]
-        slopes.append(weighted @ errors[used])
-        curvatures.append(weighted @ jacobian[used])
-    spread = hierarchy.spread
-    curvature = spread.T @ sparse.block_diag(curvatures, format="csr") @ spread
-    return spread.T @ np.concatenate(slopes), curvature.toarray()
+    """Of `½ Σ weight × error²`, by the parameters."""
+    count = len(hierarchy.names)
+    slope, curvature = np.zeros(count), np.zeros((count, count))
+    for rows, own, spread in hierarchy.blocks:
+        used = weights[:, rows] > 0
+        local = jacobian[:, rows][used]
+        weighted = local.T * weights[:, rows][used]
+        slope[own] += spread.T @ (weighted @ errors[:, rows][used])
+        curvature[np.ix_(own, own)] += spread.T @ (weighted @ local) @ spread
+    return slope, curvature
 
 
-def fit(residuals: Residuals, hierarchy: Hierarchy, weights: np.ndarray) -> np.ndarray:
+def fit(
+    residuals: Residuals, hierarchy: Hierarchy, weights: np.ndarray, *, fading: bool = False
+) -> np.ndarray:
     """The parameters that minimise `Σ weight × |error| + ½ Σ parameter²`, from zero.
 
-    `weights` are by metric and row; 0 leaves a row out. Nothing here is random.
+    `weights` are by metric and row; 0 leaves a row out. With `fading`, rows far off count less.
+    Nothing here is random.
     """
     parameters = np.zeros(len(hierarchy.names))
-    optimizer = optax.chain(_gauss_newton(), optax.clip(1.0), optax.scale(-1.0))
+    optimizer = optax.chain(_gauss_newton(), optax.clip(1.0), optax.scale(-0.9))
     state = optimizer.init(parameters)
+    fade = np.array([[FADING.get(name, USUAL_FADING)] for name in residuals.metrics])
     for step in range(STEPS):
         z = hierarchy.by_row(parameters)
         errors = residuals(z)
         if step % STEPS_A_JACOBIAN == 0:
             jacobian = residuals.jacobian(z)
-        slope, curvature = _slope_and_curvature(
-            hierarchy, jacobian, np.nan_to_num(errors), np.where(np.isnan(errors), 0, weights)
-        )
+        # Least squares with these weights has the slope of the robust loss.
+        size = np.abs(errors)
+        robust = weights / np.maximum(size, HUBER_CORNER) / (1 + fading * size / fade)
+        slope, curvature = _slope_and_curvature(hierarchy, jacobian, errors, np.nan_to_num(robust))
         curvature[np.diag_indices_from(curvature)] += 1
         update, state = optimizer.update(slope + parameters, state, curvature=curvature)
         parameters = parameters + np.asarray(update)

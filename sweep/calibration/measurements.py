@@ -97,7 +97,7 @@ def _why_none(unknown: dict[str, int]) -> str:
         return "every row is flagged as queueing or the like. Measure below the server's limit."
     return (
         f"no row is left, because {', '.join(map(repr, list(unknown)[:3]))} is not in the catalogue. "
-        "Say what it is with model=... or hardware=..., or define it in a file given as grid=..."
+        "Say what it is with model=... or hardware=..., or define it in a grid (grid=, --grid)."
     )
 
 

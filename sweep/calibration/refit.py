@@ -7,7 +7,6 @@ import numpy as np
 
 from sweep import catalog, files
 from sweep.calibration.measurements import read_measurements
-from sweep.calibration.scoring import CURRENT_SOURCES
 from sweep.calibration.study import Study
 from sweep.catalog.calibrations import Fit
 
@@ -18,7 +17,7 @@ COVERAGE = 0.8
 def offsets(study: Study, parameters: np.ndarray) -> dict[str, dict[str, float]]:
     by_group: dict[str, dict[str, float]] = {}
     for (group, constant, size), value in zip(study.hierarchy.names, parameters, strict=True):
-        if (offset := round(size * value, 3)) and not group.startswith("dated"):
+        if offset := round(size * value, 3):
             by_group.setdefault(group, {})[constant] = offset
     return by_group
 
@@ -39,19 +38,18 @@ def refit(study: Study) -> Fit:
     fitted = study.errors(parameters)[tpot]
     new_model, new_chip = study.held_out("model")[tpot], study.held_out("chip")[tpot]
 
-    current = frame.source.isin(CURRENT_SOURCES).to_numpy()
-    apart = (frame.batching == "disaggregated").to_numpy()
-    speculative = (frame.decoding != "plain").to_numpy()
-    plain = current & ~apart & ~speculative
-    sparse = np.array([model.numbers().expert_layers > 0 for model in rows.values("model")])
-    experts = _within(new_model[plain & sparse])
+    current = frame.current.to_numpy()
+    plain = (
+        current
+        & (frame.batching == "continuous").to_numpy()
+        & (frame.decoding == "plain").to_numpy()
+    )
+    sparse = frame["sparse"].to_numpy()
     on_rank = np.divide(rows.values("batch"), [layout.dp for layout in rows.values("shard")])
     lengths = np.add(rows.values("input_tokens"), rows.values("output_tokens"))
     errors = {
         "dense": _within(new_model[plain & ~sparse]),
-        "experts": experts,
-        "speculation": _beyond(_within(new_model[speculative & ~apart]), experts),
-        "disaggregation": _beyond(_within(new_model[apart & ~speculative]), experts),
+        "experts": _within(new_model[plain & sparse]),
         "batch_covered": np.quantile(on_rank[plain], 0.99),
         "context_covered": np.quantile(lengths[plain], 0.99),
     }

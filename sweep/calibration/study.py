@@ -1,8 +1,7 @@
 """The shipped fit: how rows are weighed and grouped, and how models and chips are left out."""
 
-import functools
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -14,38 +13,45 @@ from sweep.catalog import priors
 from sweep.catalog.chips import Hardware
 from sweep.catalog.engines import stack
 from sweep.compute.progress import progress
-
+from sweep.grid.rows import Rows
 
 DATED_SOURCES = ("argonne",)
-"""Software of 2024. It gets offsets of its own, which are not shipped."""
+"""Software of 2024, which gets offsets of its own."""
 
-SERIES_WEIGHT = 4.0
-SOURCE_WEIGHTS = {"argonne": 0.25, "ml-energy": 0.5, "llama.cpp": 3.0}
-METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.3, "latency": 1.0, "throughput": 0.5, "chip_power": 0.3}
+NOT_SHIPPED = "~"
+"""Marks groups that keep a quirk of some rows out of the shared offsets, and are then dropped."""
+
+ROW_WEIGHT = 1.4
+SOURCE_WEIGHTS = {"argonne": 0.1, "ml-energy": 0.5, "llama.cpp": 12.0, "cloudrift": 5.0}
+METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.15, "latency": 1.0, "throughput": 0.5, "chip_power": 0.3}
 
 
 class Setup(NamedTuple):
     engine: str
     chip: Hardware
-    dated: str = ""
+    kind: Hashable  # tells apart rows that share the two above
 
 
-def setups_of(measurements: Measurements, *, dated: bool) -> tuple[np.ndarray, list[Setup]]:
+def setups_of(rows: Rows, kinds: Iterable[Hashable]) -> tuple[np.ndarray, list[Setup]]:
     """Each row's setup, as an index into the distinct ones."""
-    rows = measurements.rows
-    sources = [name if dated and name in DATED_SOURCES else "" for name in measurements.source]
-    chosen = list(zip(rows.values("engine"), rows.values("hardware"), sources, strict=True))
-    keys = [(stack(engine, chip), chip.id, source) for engine, chip, source in chosen]
-    distinct = {key: Setup(key[0], row[1], key[2]) for key, row in zip(keys, chosen, strict=True)}
-    order = {key: at for at, key in enumerate(distinct)}
-    return np.array([order[key] for key in keys]), list(distinct.values())
+    order: dict[Hashable, tuple[int, Setup]] = {}
+    codes = []
+    for engine, chip, kind in zip(
+        rows.values("engine"), rows.values("hardware"), kinds, strict=False
+    ):
+        setup = Setup(stack(engine, chip), chip, kind)
+        codes.append(order.setdefault((setup.engine, chip.id, kind), (len(order), setup))[0])
+    return np.array(codes), [setup for _, setup in order.values()]
 
 
 def _groups(setup: Setup) -> dict[str, np.ndarray]:
+    dated, checkpoint = cast(tuple[bool, str], setup.kind)
     groups = priors.groups(setup.engine, setup.chip)
-    if setup.dated:
-        groups[f"dated {setup.engine}"] = 2 * priors.SETUP_SPREAD
-        groups[f"dated {setup.engine} on {setup.chip.vendor}"] = priors.SETUP_SPREAD
+    if checkpoint:
+        groups[NOT_SHIPPED + checkpoint] = priors.CHECKPOINT_SPREAD
+    if dated:
+        groups[NOT_SHIPPED + setup.engine] = 2 * priors.SETUP_SPREAD
+        groups[f"{NOT_SHIPPED}{setup.engine} on {setup.chip.vendor}"] = 2 * priors.SETUP_SPREAD
     return groups
 
 
@@ -57,34 +63,35 @@ class Study:
             "source": measurements.source,
             # Checkpoints of one shape count as one model, or its siblings would give it away.
             "model": [f"{model.parameters:.2g}" for model in rows.values("model")],
+            "current": np.isin(measurements.source, CURRENT_SOURCES),
+            "sparse": [model.active_parameters < model.parameters for model in rows.values("model")],
             "chip": [chip.id for chip in rows.values("hardware")],
             **{name: rows.values(name) for name in ("engine", "batching", "decoding")},
         })  # fmt: skip
         self.residuals = Residuals(measurements)
-        setup_of_row, self.setups = setups_of(measurements, dated=True)
-        start = np.tile(priors.CENTRE, (len(self.setups), 1))
+        # Each checkpoint routes to its experts in its own way, which its config does not tell.
+        routes = self.frame.model.where(self.frame["sparse"] & self.frame.current, "")
+        kinds = zip(self.frame.source.isin(DATED_SOURCES), routes, strict=True)
+        setup_of_row, self.setups = setups_of(rows, kinds)
+        start = np.array([priors.centre(setup.engine) for setup in self.setups])
         self.hierarchy = Hierarchy.of(setup_of_row, start, list(map(_groups, self.setups)))
-
-    @functools.cached_property
-    def weights(self) -> np.ndarray:
-        """Rows of one series share their errors, so a series counts as the root of its size."""
-        frame = self.frame
-        size = frame.groupby(list(frame.columns)).source.transform("size")
-        by_row = SERIES_WEIGHT / np.sqrt(size) * frame.source.map(SOURCE_WEIGHTS).fillna(1)
-        return np.outer([METRIC_WEIGHTS[name] for name in self.residuals.metrics], by_row)
+        by_row = ROW_WEIGHT * self.frame.source.map(SOURCE_WEIGHTS).fillna(1)
+        self.weights = np.outer([METRIC_WEIGHTS[name] for name in self.residuals.metrics], by_row)
 
     def fit(self, left_out: np.ndarray | None = None) -> np.ndarray:
+        """The parameters as they are shipped: those of the other groups are zero."""
         weights = self.weights if left_out is None else self.weights * ~left_out
-        return fit(self.residuals, self.hierarchy, weights)
+        shipped = [not group.startswith(NOT_SHIPPED) for group, _, _ in self.hierarchy.names]
+        return fit(self.residuals, self.hierarchy, weights, fading=True) * shipped
 
     def errors(self, parameters: np.ndarray) -> np.ndarray:
         """`predicted / measured − 1`, by metric and row."""
         return np.expm1(self.residuals(self.hierarchy.by_row(parameters)))
 
-    def held_out(self, column: str, names: Iterable[str] | None = None) -> np.ndarray:
+    def held_out(self, column: str) -> np.ndarray:
         """The error of each row under a fit from scratch without its model, or without its chip."""
-        current = self.frame.source.isin(CURRENT_SOURCES)
-        folds = list(self.frame[column][current].unique() if names is None else names)
+        current = self.frame.current.to_numpy()
+        folds = self.frame[column][current].unique()
         errors = np.full(self.weights.shape, np.nan)
         for name in progress(folds, len(folds), f"Leaving out each {column}"):
             left_out = (self.frame[column] == name).to_numpy()

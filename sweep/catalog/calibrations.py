@@ -52,7 +52,8 @@ class Fit(BaseModel):
 
     def z(self, engine: str, chip: Hardware) -> np.ndarray:
         rows = [self.offsets.get(group, {}) for group in priors.groups(engine, chip)]
-        return priors.CENTRE + [sum(row.get(name, 0) for row in rows) for name in priors.PRIORS]
+        offsets = [sum(row.get(name, 0) for row in rows) for name in priors.PRIORS]
+        return priors.centre(engine) + offsets
 
     def setup_error(self, engine: str, chip: Hardware) -> float:
         engines = self.measured.get(chip.id, [])

@@ -23,7 +23,7 @@ class Pace(NamedTuple):
 # The sources of these figures are in docs/formulas.md.
 DECODINGS = {
     "plain": Pace(),
-    "mtp": Pace(speculative=1, tokens=3, acceptance=0.8),
+    "mtp": Pace(speculative=1, tokens=3, acceptance=0.7),
     "eagle3": Pace(speculative=1, tokens=3, acceptance=0.72),
     "draft": Pace(speculative=1, tokens=4, acceptance=0.75),
     "diffusion": Pace(diffusion=1, tokens=8, acceptance=0.33),

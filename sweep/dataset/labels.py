@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -88,4 +89,7 @@ def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
     variables = {
         name: xr.Variable(POINT, array, result_attributes(name)) for name, array in arrays.items()
     }
-    return xr.Dataset(variables, coordinates, global_attributes(rows.grid))
+    # A column of numbers is in the coordinates already, and may be as long as the table.
+    listed = {name for name in rows.codes if SETTINGS[name].numeric}
+    axes = {name: axis for name, axis in rows.grid.axes.items() if name not in listed}
+    return xr.Dataset(variables, coordinates, global_attributes(replace(rows.grid, axes=axes)))

@@ -78,6 +78,8 @@ def _pool(choices: Choices, chips: Names, layouts: Names, chip: Chip) -> Pool:
     engine = choices.with_fields("engine", look_up(engines.engine_numbers, software, chips))
     if "ideal" in software.values:
         engine = engine._replace(uniform_routing=choices.flag("engine", "ideal"))
+    if "llama.cpp" in software.values:
+        engine = engine._replace(half_sums=choices.flag("engine", "llama.cpp"))
     return Pool(
         chip=_priced(choices, chips, chip),
         shard=_shard(layouts, chips),

@@ -46,7 +46,9 @@ def decode_attention(
     computing: Array = 0.0
     for cache in model.caches:
         entries = at_most(context / cache.stride, cache.reads)
-        read = read + entries * cache.elements * element_bytes / ways(pool.shard, cache.heads)
+        # Engines keep an indexer's keys in FP8, whatever the format of the cache.
+        size = jnp.where(cache.indexer > 0, 1.0, element_bytes)
+        read = read + entries * cache.elements * size / ways(pool.shard, cache.heads)
         flops = entries * cache.decode_flops / _ranks(cache, pool)
         computing = computing + per(flops, _peak(cache, pool))
     reading = per(read, chip.memory_bandwidth * constants.cache_bandwidth)

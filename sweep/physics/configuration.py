@@ -28,6 +28,7 @@ class Engine(NamedTuple):
     reserve: Array  # flag: the engine sets memory aside for its own work
     supported: Array  # flag: it runs on this chip
     uniform_routing: Array | None = None  # flag: every expert is equally popular
+    half_sums: Array | None = None  # flag: it sums in 16 bits, which doubles a GeForce card's rate
 
 
 class Pool(NamedTuple):

@@ -12,6 +12,9 @@ from sweep.physics.service import Service, arrival, closed_loop
 BACKLOG = 0.25
 """Prompts that wait for room in a step at half load. It rounds the corner at full load."""
 
+DRAINING = 0.3
+"""A run that opens with a burst ends with as many requests in a batch that is this much emptier."""
+
 IN_STEP_TOKENS = 960.0
 """With fixed lengths, short prompts that add up to about this many stay in step for good."""
 
@@ -38,7 +41,9 @@ def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -
     riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
     # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
     passes = 1 + (chunks - 1) * replica.slowest_stage
-    return Prefilling(own=passes * mixed, step=mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts)
+    return Prefilling(
+        own=passes * mixed, step=mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts
+    )
 
 
 def _decoding(replica: Replica, others: Array) -> Array:
@@ -73,14 +78,16 @@ def continuous(replica: Replica) -> Service:
     backlog = everyone_else - mates - others
     per_step = 1 / replica.steps
 
-    parts = once(replica.decode(1 + mates + others))
+    burst_share = 0.0 if replica.traffic.burst is None else replica.traffic.burst
+    parts = once(replica.decode(1 + (mates + others) * (1 - DRAINING * burst_share)))
     decode = parts.total
     prefill = prefilling(replica, decode, others, 1 + mates + others * per_step)
     stalled = others * prefill.stall * per_step
     step_time = decode + stalled
 
     company = everyone_else / (everyone_else + 0.25)
-    admission = company * constants.admission_steps * decode
+    lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
+    admission = company * (constants.admission_steps + lining_up) * decode
     admission = admission + constants.admission_stalls * prefill.step * stalled / step_time
     queued = backlog * step_time * replica.steps / (1 + others)
     if burst is not None:

@@ -170,7 +170,9 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
     reserved = reserve(config.model, pool, shard)
     room = allowance(pool) - reserved
     request, prefix = at_least(share * need.request, 1.0), share * need.prefix
-    weights, room, request, prefix = once((stage_weights(need, shard, share), room, request, prefix))
+    weights, room, request, prefix = once(
+        (stage_weights(need, shard, share), room, request, prefix)
+    )
     cache = prefix + request * rank_requests(traffic, shard)
 
     offload: Array = 0.0

@@ -49,16 +49,18 @@ def _group(pool: Pool, size: Array) -> Group:
     inside = at_most(size, chip.domain_chips)
     domains = size / inside
     hops = jnp.where(chip.torus > 0, 2 * (jnp.sqrt(inside) - 1), jnp.log2(inside))
+    hops = jnp.where(chip.mesh > 0, at_most(inside - 1, 1.0), hops)
     hops = jnp.where(chip.pcie > 0, inside - 1, hops)
     efficiency = jnp.where(chip.pcie > 0, constants.pcie_efficiency, constants.link_efficiency)
     crossing = chip.network_latency * jnp.log2(domains) + constants.network_start * (domains > 1)
+    staging = chip.pcie * constants.pcie_start * jnp.log2(inside)
     return Group(
         size=size,
         inside=inside,
         domains=domains,
         link_rate=chip.link_bandwidth * _link_share(chip, inside) * efficiency,
         network_rate=chip.network_bandwidth * constants.network_efficiency,
-        latency=chip.link_latency * hops + crossing,
+        latency=chip.link_latency * hops + crossing + staging,
     )
 
 

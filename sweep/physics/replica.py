@@ -24,6 +24,7 @@ class Replica(NamedTuple):
     prompt_attention: Array
     slowest_stage: Array  # its share of a step
     launching: Array  # host time of a step that holds a prompt, and so has no captured graph
+    intricate_layers: Array  # expert, latent and recurrent ones, which take the host longest
 
     @property
     def steps(self) -> Array:
@@ -103,7 +104,15 @@ class Replica(NamedTuple):
         return passes * self.prefill(prompts / chunks, on_rank / chunks)
 
 
+def _with_engine_rates(pool: Pool) -> Pool:
+    if pool.engine.half_sums is None:
+        return pool
+    rate = at_least(pool.chip.flops_bf16, pool.engine.half_sums * pool.chip.flops_int8 / 2)
+    return pool._replace(chip=pool.chip._replace(flops_bf16=rate))
+
+
 def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array) -> Replica:
+    pool = _with_engine_rates(pool)
     model, constants, pace = config.model, pool.constants, stride(config.decoding)
     context = traffic.input_tokens + traffic.output_tokens / 2
     cached = jnp.maximum(traffic.cached_tokens, traffic.shared_tokens)
@@ -130,4 +139,5 @@ def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array)
         prompt_attention=once(prompt_attention(model, pool, traffic.input_tokens, cached)),
         slowest_stage=once(stage_share(model, pool.shard)),
         launching=constants.launch_time * model.sublayers / 2,
+        intricate_layers=model.expert_layers + model.latent_layers + model.recurrent_layers,
     )

@@ -22,9 +22,13 @@ def latency(ttft: Array, tpot: Array, output_tokens: Array) -> Array:
 
 
 def arrival(replica: Replica) -> Array:
-    """The front end's time for one request: HTTP, tokenising, and sending the first token."""
+    """Host time that delays one request's first token, while the chip goes on with the others."""
     constants = replica.pool.constants
-    return constants.request_time + constants.token_time * replica.traffic.input_tokens
+    return (
+        constants.request_time
+        + constants.token_time * replica.traffic.input_tokens
+        + constants.first_token_time * replica.intricate_layers
+    )
 
 
 def closed_loop(replica: Replica, ttft: Array, token: Parts) -> Service:

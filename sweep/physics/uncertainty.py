@@ -11,6 +11,7 @@ from sweep.physics.records import Array
 UNMEASURED_LAYER = 0.25
 UNMEASURED_LAYOUT = 0.2
 UNMEASURED_MECHANISM = 0.3
+UNKNOWN_ACCEPTANCE = 0.15
 EACH_DOUBLING_BEYOND = 0.1
 
 
@@ -32,10 +33,8 @@ def uncertainty(config: Configuration, pool: Pool, offload: Array) -> Array:
         _beyond(rank_requests(traffic, shard), errors.batch_covered),
     ]
     if config.decoding is not None:
-        terms.append(errors.speculation * config.decoding.speculative)
+        terms.append(UNKNOWN_ACCEPTANCE * config.decoding.speculative)
         terms.append(UNMEASURED_MECHANISM * config.decoding.diffusion)
-    if config.disaggregated is not None:
-        terms.append(errors.disaggregation * config.disaggregated.used)
     if config.offload is not None:
         terms.append(UNMEASURED_MECHANISM * (offload > 0))
     return jnp.sqrt(sum(term * term for term in terms))

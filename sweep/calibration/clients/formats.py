@@ -118,6 +118,7 @@ def _sglang_shard(server: Fields) -> str:
     """`tp_size` counts all the chips of a stage, attention ranks included."""
     chips = _degree(server, "tp_size")
     dp = _degree(server, "dp_size") if server.values.get("enable_dp_attention") else 1
+    dp = max(dp, _degree(server, "attn_dp_size"))  # its name from SGLang 1.0 on
     if chips % dp:
         raise server.wrong("dp_size", "a divisor of tp_size")
     ep = chips if server.values.get("enable_ep_moe") else _degree(server, "ep_size")

@@ -1,0 +1,98 @@
+"""The gate: these fail when accuracy gets worse. Each limit is a little above today's figure."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sweep
+from sweep.calibration import refit, scoring
+from sweep.calibration.measurements import read_measurements
+from sweep.calibration.study import Study
+from sweep.catalog.calibrations import shipped_fit
+
+
+@pytest.fixture(scope="module")
+def validation():
+    return sweep.validate()
+
+
+@pytest.mark.parametrize(
+    ("figure", "limit"),
+    [
+        ("TPOT, current engines, fitted", 0.065),
+        ("TPOT, current engines, model left out", 0.09),
+        ("TPOT, current engines, chip left out", 0.09),
+        ("TTFT, InferenceX, fitted", 0.20),
+        ("TTFT, InferenceX, model left out", 0.28),
+        ("TTFT, InferenceX, chip left out", 0.28),
+        ("TPOT with MTP, fitted", 0.12),
+        ("TPOT, disaggregated, fitted", 0.13),
+        ("TPOT, llama.cpp, fitted", 0.12),
+        ("TTFT, llama.cpp, fitted", 0.12),
+        ("Chip power, fitted", 0.12),
+    ],
+)
+def test_median_error(validation, figure, limit):
+    assert scoring.headlines(validation).set_index("figure").loc[figure, "median"] <= limit
+
+
+def test_static_batches_match_argonne_but_for_one_factor(validation):
+    ratio = 1 + validation.latency_error.values[validation.source == "argonne"]
+    error = np.median(np.abs(ratio / np.median(ratio) - 1))
+    print(f"Argonne: a factor of {1 / np.median(ratio):.2f}, and then {error:.1%}")
+    assert len(ratio) == 1813
+    assert error <= 0.2
+
+
+@pytest.mark.parametrize("left_out", ["model", "chip"])
+def test_four_of_five_held_out_rows_fall_within_the_uncertainty(validation, left_out):
+    errors = validation[f"tpot_error_{left_out}_left_out"]
+    allowed = validation.uncertainty
+    if left_out == "chip":
+        allowed = np.hypot(allowed, shipped_fit().unmeasured_chip_error)
+    inside = (abs(errors) <= allowed).sum() / errors.notnull().sum()
+    print(f"{float(inside):.0%} inside with the {left_out} left out")
+    assert 0.75 <= inside <= 0.9
+
+
+def test_uncertainty_widens_where_evidence_is_thin():
+    usual = {"model": "DeepSeek-R1", "hardware": "b200", "shard": "tp8", "engine": "sglang"}
+    usual |= {"batch": 8, "input_tokens": 1024}
+    thin = [
+        {"hardware": "gb300"},
+        {"hardware": "gaudi3", "engine": "vllm"},
+        {"engine": "llama.cpp"},
+        {"model": "DeepSeek-V3.2"},
+        {"shard": "tp8-pp2"},
+        {"batch": 4096},
+        {"input_tokens": 100_000},
+    ]
+    found = sweep.evaluate(pd.DataFrame([usual | change for change in [{}, *thin]])).uncertainty
+    assert (found[1:] > 1.1 * found[0]).all()
+
+
+def test_the_shipped_constants_are_what_a_refit_gives():
+    study = Study(read_measurements(None, {}))
+    fresh = pd.DataFrame(refit.offsets(study, study.fit()))
+    gaps = fresh.sub(pd.DataFrame(shipped_fit().offsets), fill_value=0).abs()
+    assert gaps.max(axis=None) < 0.05
+
+
+def test_the_shipped_table_holds_the_published_figures(shared):
+    from scripts.collect_measurements import TABLE, collect
+
+    published = collect(shared / "measured")
+    np.testing.assert_allclose(pd.read_csv(TABLE).tpot, published.tpot, rtol=1e-4)
+
+
+def test_a_refusal_is_a_miss_and_a_stranger_is_skipped():
+    table = {
+        "model": ["Llama-3.1-8B", "Llama-3.1-405B", "Llama-3.1-405B", "no-such-model", "gpt2"],
+        "tpot": 0.007,
+        "flag": [None, None, None, None, "suspect"],
+    }
+    with pytest.warns(sweep.SweepWarning, match="no-such-model"):
+        found = sweep.validate(table, hardware="h100-sxm", shard="tp1")
+    (row,) = scoring.summary(found).itertuples()
+    assert (row.rows, row.coverage, row.median) == (3, pytest.approx(1 / 3), np.inf)
+    assert (found.attrs["skipped"], found.attrs["flagged"]) == (1, 1)
