@@ -20,6 +20,7 @@ from sweep.optimize.quantities import grid_quantities
 
 _SEED = 0
 _SCOUTING = Pace(steps=100, first_step=0.15)
+_CROSSING = Pace(steps=80, first_step=0.02)
 _POLISHING = Pace(steps=200, first_step=0.05)
 _FILLING = Pace(steps=60, first_step=0.03)
 _FILLING_ROUNDS = 3
@@ -82,6 +83,7 @@ def _explore(climber: Climber, surveyed: Visited, random: np.random.Generator) -
     for front in surveyed.fronts():
         found = found.plus(front)
     if len(climber.merit.criteria.signs) == 1:
+        found = found.plus(ends(starts.crossings(found), _CROSSING))
         return found.plus(ends(starts.leaders(found), _POLISHING))
     for _ in range(_FILLING_ROUNDS):
         found = found.plus(ends(starts.gap_fillers(_distinct(found), surveyed), _FILLING))

@@ -11,9 +11,10 @@ from sweep.optimize.gradient.descent import Descents
 from sweep.optimize.gradient.merit import Aims, Standing
 from sweep.optimize.gradient.space import Space
 
-_SURVEYED = 8192  # each of these three is shared among the combinations, or the groups
+_SURVEYED = 8192  # each of these four is shared among the combinations, or the groups
 _SCOUTS = 256
 _GAPS = 192
+_CROSSINGS = 64
 _LEADERS = 8
 _LEAST_WIDTH = 1e-3
 
@@ -95,15 +96,29 @@ def _scouts_of(points: Visited, count: int, random: np.random.Generator) -> Desc
     return points.take(starts).aimed(references, widths)
 
 
-def leaders(visited: Visited) -> Descents:
+def leaders(visited: Visited, count: int = _LEADERS) -> Descents:
     """For one objective: the best few points of each group, to be taken further."""
     standing = visited.standing
     groups = [
-        rows[np.lexsort((standing.scores[0, rows], standing.shortfall[rows]))[:_LEADERS]]
+        rows[np.lexsort((standing.scores[0, rows], standing.shortfall[rows]))[:count]]
         for rows in members(visited.groups)
     ]
     best = visited.take(np.concatenate(groups))
     return best.aimed(best.standing.scores, np.ones((1, 1)))
+
+
+def crossings(visited: Visited) -> Descents:
+    """For one objective: each group's best point, moved to stops along each side in turn.
+
+    A plateau, such as that of a batch limit that is never reached, hides a narrow peak beside it.
+    """
+    best = leaders(visited, 1)
+    groups, sides = best.places.shape
+    stops = np.linspace(0, 1, np.clip(_CROSSINGS // (groups * sides), 3, 24))
+    group, side, stop = np.indices((groups, sides, len(stops))).reshape(3, -1)
+    moved = best.take(group)
+    moved.places[np.arange(len(group)), side] = stops[stop]
+    return moved
 
 
 def gap_fillers(visited: Visited, surveyed: Visited) -> Descents:
