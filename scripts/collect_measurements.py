@@ -9,7 +9,11 @@ from pathlib import Path
 import pandas as pd
 
 TABLE = Path(__file__).parents[1] / "sweep" / "calibration" / "data" / "serving.csv"
-COLUMNS = ["source", "model", "hardware", "engine", "precision", "kv_precision", "shard", "prefill_shard", "batching", "decoding", "decoding_tokens", "batch", "input_tokens", "output_tokens", "burst", "lengths", "ttft", "tpot", "latency", "throughput", "chip_watts"]
+COLUMNS = [
+    "source", "model", "hardware", "engine", "precision", "kv_precision", "shard", "prefill_shard",
+    "batching", "decoding", "decoding_tokens", "batch", "input_tokens", "output_tokens", "burst",
+    "lengths", "ttft", "tpot", "latency", "throughput", "chip_watts",
+]  # fmt: skip
 SOURCES = {
     "argonne-llm-inference-bench": "argonne",
     "llama.cpp-gpu-benchmarks": "llama.cpp",

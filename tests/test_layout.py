@@ -6,7 +6,17 @@ from pathlib import Path
 import sweep
 
 PACKAGE = Path(sweep.__file__).parent
-TOP_DOWN = ["cli", "views", "optimize", "calibration", "compute", "dataset", "grid", "catalog", "physics"]  # fmt: skip
+TOP_DOWN = [
+    "cli",
+    "views",
+    "optimize",
+    "calibration",
+    "compute",
+    "dataset",
+    "grid",
+    "catalog",
+    "physics",
+]
 
 
 def test_a_folder_imports_only_from_those_below_it():

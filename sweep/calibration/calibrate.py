@@ -67,10 +67,10 @@ def _believable(table: Measurements) -> Measurements:
     for metric, measured in table.measured.items():
         ratio = measured / results[metric].clip(min=1e-12)
         factor = WILD_FACTOR.get(metric, USUAL_WILD_FACTOR)
-        for row in np.flatnonzero((ratio > factor) | (ratio < 1 / factor)):
-            doubts[int(row)] = (
+        for row in np.flatnonzero((ratio > factor) | (ratio < 1 / factor)).tolist():
+            doubts[row] = (
                 f"{metric} is {measured[row]:g}, {ratio[row]:.3g} times the prediction. Check its "
-                f"settings and its unit: bare times are seconds, and a header may say {metric} (ms)."
+                f"settings and unit: bare times are seconds, and a header may say {metric} (ms)."
             )
     empty = np.isnan(list(table.measured.values())).all(axis=0)
     kept = np.setdiff1d(np.flatnonzero(~empty), list(doubts))

@@ -13,7 +13,7 @@ from sweep.calibration.clients import is_client_file, read_client_file
 from sweep.catalog import chips, models
 from sweep.compute.points import TableSource
 from sweep.dataset.results import RESULTS
-from sweep.errors import SweepError, at
+from sweep.errors import SweepError, at, quoted
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.rows import Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
@@ -67,7 +67,7 @@ def read_measurements(source: MeasurementSource | None, settings: dict[str, Any]
     frame, places = _joined(SHIPPED_TABLE if source is None else source)
     if not any(name in frame and frame[name].notna().any() for name in METRICS):
         raise SweepError(
-            f"{places[0]}: nothing measured was found. Add a column ttft, tpot, latency or throughput."
+            f"{places[0]}: nothing is measured. Add a column ttft, tpot, latency or throughput."
         )
     if "request_rate" in frame and "batch" not in grid.given:
         uncapped = frame.request_rate.notna() & frame.reindex(columns=["batch"]).batch.isna()
@@ -96,7 +96,7 @@ def _why_none(unknown: dict[str, int]) -> str:
     if not unknown:
         return "every row is flagged as queueing or the like. Measure below the server's limit."
     return (
-        f"no row is left, because {', '.join(map(repr, list(unknown)[:3]))} is not in the catalogue. "
+        f"no row is left, because {quoted(next(iter(unknown)))} is not in the catalogue. "
         "Say what it is with model=... or hardware=..., or define it in a grid (grid=, --grid)."
     )
 
@@ -136,7 +136,7 @@ def _cells(table: Table, name: str) -> np.ndarray:
     with at(f"column {name}"):
         size = unit_size(unit, RESULTS[metric].unit)
     values = np.full(table.rows, np.nan)
-    for row in np.flatnonzero(pd.notna(cells)):
+    for row in np.flatnonzero(pd.notna(cells)).tolist():
         with at(f"{table.place(row)}: {name}"):
             cell = cells[row]
             values[row] = quantity(cell, RESULTS[metric].unit) * (size if _is_number(cell) else 1)
@@ -150,7 +150,7 @@ def _is_number(cell: object) -> bool:
 
 
 def _strangers(frame: pd.DataFrame, grid: Grid) -> pd.Series:
-    """For each row, a model or chip that it names and that is not here. None is looked up online."""
+    """For each row, any model or chip that it names and that is not here, without going online."""
     defined = {name.casefold() for name in (*grid.records.models, *grid.records.chips)}
 
     def model_known(name: str) -> bool:

@@ -64,7 +64,7 @@ class Study:
             # Checkpoints of one shape count as one model, or its siblings would give it away.
             "model": [f"{model.parameters:.2g}" for model in rows.values("model")],
             "current": np.isin(measurements.source, CURRENT_SOURCES),
-            "sparse": [model.active_parameters < model.parameters for model in rows.values("model")],
+            "sparse": [one.active_parameters < one.parameters for one in rows.values("model")],
             "chip": [chip.id for chip in rows.values("hardware")],
             **{name: rows.values(name) for name in ("engine", "batching", "decoding")},
         })  # fmt: skip

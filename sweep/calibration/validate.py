@@ -69,6 +69,4 @@ def warn_of_strangers(table: Measurements) -> None:
     if table.unknown:
         names = ", ".join(map(repr, list(table.unknown)[:5]))
         more = " and others" if len(table.unknown) > 5 else ""
-        warn(
-            f"{sum(table.unknown.values())} rows are skipped: {names}{more} are not in the catalogue."
-        )
+        warn(f"{sum(table.unknown.values())} rows skipped, as not in the catalogue: {names}{more}.")

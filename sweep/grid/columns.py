@@ -68,7 +68,7 @@ def crossed_columns(axes: Mapping[str, Axis], *, probe: bool = False) -> dict[st
     dimensions = [name for name, axis in axes.items() if axis.is_dimension]
     columns = {}
     for name, axis in axes.items():
-        index = np.zeros((), int)
+        index: np.ndarray = np.zeros((), int)
         if axis.is_dimension:
             index = np.zeros(2, int) if probe else np.arange(len(axis.values))
             index = index.reshape([-1 if other == name else 1 for other in dimensions])

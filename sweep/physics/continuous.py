@@ -12,6 +12,9 @@ from sweep.physics.service import Service, arrival, closed_loop
 BACKLOG = 0.25
 """Prompts that wait for room in a step at half load. It rounds the corner at full load."""
 
+HALF_BUSY = 0.1
+"""Prompts a step at which an arrival finds a prefill under way half of the time."""
+
 DRAINING = 0.3
 """A run that opens with a burst ends with as many requests in a batch that is this much emptier."""
 
@@ -52,8 +55,7 @@ def _decoding(replica: Replica, others: Array) -> Array:
     The smaller root of `(most − n) (others − n) = BACKLOG n`, in a form that cannot cancel.
     """
     shard = replica.pool.shard
-    riding = 1 - replica.pool.constants.prefill_first
-    scarcity = riding / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
+    scarcity = 1 / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
     load, slack = others * scarcity, BACKLOG * scarcity
     root = jnp.sqrt((1 - load) * (1 - load) + slack * (2 + 2 * load + slack))
     return 2 * others / (1 + load + slack + root)
@@ -88,7 +90,9 @@ def continuous(replica: Replica) -> Service:
     company = everyone_else / (everyone_else + 0.25)
     lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
     admission = company * (constants.admission_steps + lining_up) * decode
-    admission = admission + constants.admission_stalls * prefill.step * stalled / step_time
+    arriving = others * per_step
+    busy = arriving / (arriving + HALF_BUSY)
+    admission = admission + constants.admission_stalls * prefill.step * busy
     queued = backlog * step_time * replica.steps / (1 + others)
     if burst is not None:
         # In a burst, half of the prompts go before a request's own, and half stall it after.

@@ -1,7 +1,5 @@
 """The one function: a configuration in, its results out."""
 
-import functools
-
 import jax.numpy as jnp
 
 from sweep.physics import layout
@@ -110,13 +108,15 @@ def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
 
 
 def _status(faults: dict[str, Array]) -> Array:
-    return functools.reduce(
-        lambda code, name: jnp.where(faults[name], STATUSES.index(name), code), faults, 0
-    )
+    code: Array = STATUSES.index("ok")
+    for name, fault in faults.items():
+        code = jnp.where(fault, STATUSES.index(name), code)
+    return code
 
 
 def _bottleneck(token: Parts) -> Array:
-    code, largest = BOTTLENECKS.index("weights"), token.weights
+    code: Array = BOTTLENECKS.index("weights")
+    largest = token.weights
     for name, part in list(token._asdict().items())[1:]:
         code = jnp.where(part > largest, BOTTLENECKS.index(name), code)
         largest = jnp.maximum(largest, part)

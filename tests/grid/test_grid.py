@@ -58,10 +58,10 @@ def test_units(text, unit, expected):
     [
         ("batch", {"min": 1, "max": 4, "count": 9, "log": True}, [1, 2, 3, 4]),
         ("offload", {"min": 0, "max": 0.3, "step": 0.1}, [0, 0.1, 0.2, 0.3]),
-        ("hardware_price", {"min": "0.5x", "max": "2x", "count": 3, "log": True}, ["0.5x", "1x", "2x"]),
+        ("hardware_price", {"min": "1x", "max": "2x", "count": 3}, ["1x", "1.5x", "2x"]),
         ("shard", {"tp": [1, 4], "pp": [1, 2], "max_chips": 4}, ["tp1", "pp2", "tp4"]),
         ("shard", {"dp": [1, 2], "ep": [1, 2]}, ["tp1", "dp2", "dp2-ep2"]),
-        ("shard", ["EP8 TP8", "tp8-ep8", "tp1-pp1", "tp8-ppauto"], ["tp8-ep8", "tp1", "tp8-ppauto"]),
+        ("shard", ["EP8 TP8", "tp8-ep8", "tp1-pp1", "ppauto"], ["tp8-ep8", "tp1", "ppauto"]),
         ("hardware", ["H100 SXM", "h100-sxm"], ["h100-sxm"]),
         ("model", "qwen/qwen3-32b", ["Qwen3-32B"]),
         ("engine", ["TensorRT-LLM", "vLLM"], ["trtllm", "vllm"]),
