@@ -1,9 +1,10 @@
 """A gradient search from end to end: survey, scout, refine, and check with the exact model."""
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
-from sweep.dataset.labels import global_attributes, point_dataset
+from sweep.dataset.labels import POINT, global_attributes, point_dataset
 from sweep.errors import SweepError
 from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
@@ -107,4 +108,8 @@ def _distinct(points: Visited) -> Visited:
 def _checked_front(space: Space, candidates: Visited, goals: Goals) -> xr.Dataset:
     rows = space.rows(candidates.combinations, candidates.places)
     points = point_dataset(rows, exact_results(rows)).assign_attrs(global_attributes(space.grid))
-    return dataset_front(points, goals)
+    front = dataset_front(points, goals)
+    # Places that differ only beyond the printed digits have become ties.
+    names = {*space.grid.dimensions, *goals.objectives, *goals.per}
+    keys = pd.DataFrame({n: front[n].values for n in names}, index=range(front.sizes[POINT]))
+    return front.isel({POINT: ~keys.duplicated().to_numpy()})
