@@ -15,10 +15,11 @@ from sweep.physics.configuration import Configuration
 from sweep.physics.predict import predict, predict_masked
 from sweep.physics.records import Array
 
-# The first keeps `physics.numerics.once` from being undone. Options come and go between
-# releases of XLA, so the kernel falls back on none.
+# The first pass would undo `physics.numerics.once`. The second would split each loop over threads,
+# where whole blocks run side by side already. Options come and go between releases of XLA, so the
+# kernel falls back on none.
 _CPU_OPTIONS = {
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
     "xla_cpu_prefer_vector_width": 512,
 }
 

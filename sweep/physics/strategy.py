@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from sweep.physics.configuration import Traffic
-from sweep.physics.numerics import at_most
+from sweep.physics.numerics import at_least, at_most
 from sweep.physics.records import Array, Strategy
 
 
@@ -34,13 +34,15 @@ def passes(traffic: Traffic, strategy: Strategy | None) -> Passes:
     )
     context = traffic.input_tokens + carried / count
     fresh = (traffic.input_tokens - cached + reread) / count
+    # Summaries, and the answer that follows them, are written by one sequence.
+    side_by_side = 1 - strategy.distill * (1 - distillations * answer / at_least(written, 1.0))
     rate = None if traffic.request_rate is None else traffic.request_rate * count
     mean = traffic._replace(
         input_tokens=jnp.maximum(context, fresh),
         cached_tokens=jnp.maximum(context - fresh, 0.0),
         output_tokens=written / count,
         request_rate=rate,
-        samples=strategy.samples,
+        samples=1 + (strategy.samples - 1) * side_by_side,
     )
     workspace = at_most(revisions, 1.0) * answer + strategy.distill * summary
     longest = traffic._replace(
