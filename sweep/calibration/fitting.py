@@ -16,7 +16,7 @@ from scipy import linalg, sparse
 
 from sweep.calibration.measurements import Measurements
 from sweep.catalog import priors
-from sweep.compute.kernel import compiled, pack, plan_packing
+from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
 from sweep.compute.points import row_configuration
 from sweep.physics.configuration import Configuration
 from sweep.physics.constants import Constants
@@ -55,7 +55,10 @@ class Residuals:
         config = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (count,)), config)
         # A leading axis gives the constants a packed array of their own, to swap at each call.
         config = with_constants(config, np.zeros((1, count, CONSTANTS)))
-        self._program = replace(plan_packing(config), variables=self.metrics, masked=False)
+        brief = count * CONSTANTS * STEPS <= FEW_POINTS
+        self._program = replace(
+            plan_packing(config), variables=self.metrics, masked=False, brief=brief
+        )
         self._packed = pack(self._program, config)
         self._pools = 1 if config.disaggregated is None else 2
 

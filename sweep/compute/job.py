@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sweep.compute.folding import plan_fold
-from sweep.compute.kernel import Program, compiled, pack, plan_packing, result_shapes
+from sweep.compute.kernel import FEW_POINTS, Program, compiled, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
 from sweep.dataset.netcdf import Chunk, Storage, compress
 from sweep.dataset.results import RESULTS, chosen_results
@@ -115,8 +115,10 @@ def plan_job(
     needed = set().union(*axes.values())
     shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
     tiling = Tiling.of(shape, block_points or BLOCK_POINTS)
+    brief = grid.size <= FEW_POINTS
+    fold = None if brief else plan_fold(tiling.block, depends)
     return Job(
-        program=replace(program, variables=names, fold=plan_fold(tiling.block, depends)),
+        program=replace(program, variables=names, fold=fold, brief=brief),
         packed=pack(program, _configuration(grid, probe=False)),
         tiling=tiling,
         dimensions=grid.dimensions,

@@ -16,12 +16,17 @@ from sweep.physics.predict import predict, predict_masked
 from sweep.physics.records import Array
 
 # The first pass would undo `physics.numerics.once`. The second would split each loop over threads,
-# where whole blocks run side by side already. Options come and go between releases of XLA, so the
-# kernel falls back on none.
-_CPU_OPTIONS = {
-    "xla_disable_hlo_passes": "cse_barrier_expander,cpu-parallel-task-assigner",
-    "xla_cpu_prefer_vector_width": 512,
+# where whole blocks run side by side already.
+_UNWANTED_PASSES = "cse_barrier_expander,cpu-parallel-task-assigner"
+_FAST_TO_RUN = {"xla_disable_hlo_passes": _UNWANTED_PASSES, "xla_cpu_prefer_vector_width": 512}
+_FAST_TO_COMPILE = {
+    "xla_disable_hlo_passes": f"{_UNWANTED_PASSES},algsimp",
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_use_fusion_emitters": False,
 }
+
+FEW_POINTS = 100_000
+"""Up to this many, optimising a kernel takes longer than it saves."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class Program:
     variables: tuple[str, ...] | None = None  # None for every one, the private ones too
     masked: bool = True
     fold: Fold | None = None
+    brief: bool = False  # it will compute only a few points
 
     def configuration(self, packed: Sequence[Array]) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
@@ -89,21 +95,24 @@ def result_shapes(
 
 
 @functools.cache
-def _compiler_options() -> dict[str, Any]:
-    if jax.default_backend() != "cpu":
-        return {}
+def _is_known(option: str, value: object) -> bool:
+    """Options come and go between releases of XLA."""
     try:
-        jax.jit(jnp.negative, compiler_options=_CPU_OPTIONS).lower(0.0).compile()
+        jax.jit(jnp.negative, compiler_options={option: value}).lower(0.0).compile()
     except jax.errors.JaxRuntimeError:
-        return {}
-    return _CPU_OPTIONS
+        return False
+    return True
 
 
-def tuned_jit(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+def tuned_jit(function: Callable[..., Any], *, brief: bool = False) -> Callable[..., Any]:
     """`jax.jit`, with the compiler options that the physics is written for."""
-    return jax.jit(function, compiler_options=_compiler_options(), **options)
+    wanted: dict[str, Any] = _FAST_TO_COMPILE if brief else _FAST_TO_RUN
+    if jax.default_backend() != "cpu":
+        return jax.jit(function)
+    options = {option: value for option, value in wanted.items() if _is_known(option, value)}
+    return jax.jit(function, compiler_options=options)
 
 
 @functools.lru_cache(maxsize=128)
 def compiled(program: Program) -> Callable[[Sequence[Array]], dict[str, Array]]:
-    return tuned_jit(program.__call__)
+    return tuned_jit(program.__call__, brief=program.brief)

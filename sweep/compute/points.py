@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.compute.kernel import compiled, pack, plan_packing
+from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
 from sweep.dataset.labels import POINT, point_dataset
 from sweep.dataset.netcdf import open_result
 from sweep.dataset.results import RESULTS, chosen_results
@@ -71,24 +71,20 @@ def row_results(
     if rows.count == 0:
         raise SweepError("the table has no rows. Add at least one below the header.")
     length = next((size for size in _LENGTHS if size >= rows.count), _LENGTHS[-1])
+    wanted, brief = None if variables is None else tuple(variables), rows.count <= FEW_POINTS
     pieces = []
     for start in range(0, rows.count, length):
         which = np.arange(start, start + length).clip(max=rows.count - 1)
         config = row_configuration(rows.take(which))
-        pieces.append(compute_points(config, length, variables, masked=masked))
+        pieces.append(_compute(config, length, variables=wanted, masked=masked, brief=brief))
     return {
         name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]
     }
 
 
-def compute_points(
-    config: Configuration, length: int, variables: Iterable[str] | None, *, masked: bool
-) -> dict[str, np.ndarray]:
+def _compute(config: Configuration, length: int, **options: Any) -> dict[str, np.ndarray]:
     """Every number is spread to every point, so that only features tell two kernels apart."""
     spread = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (length,)), config)
-    program = plan_packing(spread)
-    program = replace(
-        program, variables=None if variables is None else tuple(variables), masked=masked
-    )
+    program = replace(plan_packing(spread), **options)
     results = compiled(program)(pack(program, spread))
     return {name: np.broadcast_to(result, (length,)) for name, result in results.items()}

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 
 from sweep.physics.configuration import Pool
-from sweep.physics.numerics import at_least, at_most, none_of, per
+from sweep.physics.numerics import at_least, at_most, none_of, per, roofline
 from sweep.physics.records import Array, Chip, Model
 
 RAMP_BYTES = 300e3
@@ -18,12 +18,18 @@ class Network(NamedTuple):
     latency: Array
     per_rank_token: Array
     per_token: Array
+    far_per_token: Array  # sending tokens to experts in other domains
     ramp: Array  # latency that large messages add
     ramp_tokens: Array
 
-    def time(self, tokens: Array, rank_tokens: Array) -> Array:
+    def time(self, tokens: Array, rank_tokens: Array, working: Array) -> Array:
+        """Between domains, engines send one half of a batch while `working` on the other."""
         ramp = self.ramp * rank_tokens / (rank_tokens + self.ramp_tokens)
-        return self.latency + ramp + self.per_rank_token * rank_tokens + self.per_token * tokens
+        far = self.far_per_token * tokens
+        # This is `(working ⊕ far) − working`, without the cancellation.
+        exposed = far * far / (working + roofline(working, far))
+        near = self.per_rank_token * rank_tokens + self.per_token * tokens
+        return self.latency + ramp + near + exposed
 
 
 class Group(NamedTuple):
@@ -71,11 +77,6 @@ def _all_reduce_per_byte(group: Group) -> Array:
     return 2 * (within + between)
 
 
-def _all_to_all_per_byte(group: Group) -> Array:
-    within = per((group.inside - 1) / group.size, group.link_rate)
-    return within + per(1 - 1 / group.domains, group.network_rate)
-
-
 def _pipeline(pool: Pool, token_bytes: Array) -> tuple[Array, Array]:
     """The latency of all hops between stages, and their time for each token."""
     chip, shard = pool.chip, pool.shard
@@ -88,8 +89,8 @@ def _pipeline(pool: Pool, token_bytes: Array) -> tuple[Array, Array]:
     return latency + start, per_byte * token_bytes / shard.tp
 
 
-def network(model: Model, token_bytes: Array, pool: Pool) -> Network:
-    """`token_bytes` is one token's hidden state."""
+def network(model: Model, pool: Pool, token_bytes: Array, sent_bytes: Array) -> Network:
+    """`token_bytes` is a token's hidden state, and `sent_bytes` the same as experts take it."""
     shard, constants = pool.shard, pool.constants
     ranks, stage = _group(pool, shard.tp), _group(pool, shard.tp * shard.dp)
     dispatches = model.expert_layers * (shard.dp > 1)
@@ -99,14 +100,15 @@ def network(model: Model, token_bytes: Array, pool: Pool) -> Network:
 
     # A token goes to every chip of each expert group that it picked, and comes back.
     missed = none_of(1 / shard.ep, model.experts_per_token)
-    dispatched_bytes = 2 * token_bytes * (1 - missed)
+    dispatched = dispatches * (sent_bytes + token_bytes) * (1 - missed)
     hop_latency, hop_per_token = _pipeline(pool, token_bytes)
     return Network(
         latency=all_reduces * all_reduce_latency
         + dispatches * (constants.dispatch_time + 2 * stage.latency)
         + hop_latency,
         per_rank_token=all_reduces * token_bytes * _all_reduce_per_byte(ranks) + hop_per_token,
-        per_token=dispatches * dispatched_bytes * _all_to_all_per_byte(stage),
+        per_token=per(dispatched * (stage.inside - 1) / stage.size, stage.link_rate),
+        far_per_token=per(dispatched * (1 - 1 / stage.domains), stage.network_rate),
         ramp=all_reduces * constants.collective_ramp * depth,
         ramp_tokens=RAMP_BYTES / token_bytes,
     )

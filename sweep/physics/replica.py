@@ -41,6 +41,7 @@ class Replica(NamedTuple):
             tokens=sequences * queries,
             rank_tokens=on_rank * queries,
             outputs=on_rank * queries,
+            sequences=on_rank,
             cache=on_rank * attending.cache,
             attention=on_rank * attending.compute,
         )
@@ -83,7 +84,7 @@ class Replica(NamedTuple):
 
     def prefill(self, prompts: Array, on_rank: Array) -> Array:
         """A step of prompts alone, through every stage."""
-        work = self._with_prompts(Work(0.0, 0.0, 1.0, 0.0, 0.0), prompts, on_rank)
+        work = self._with_prompts(Work(0.0, 0.0, 1.0, 1.0, 0.0, 0.0), prompts, on_rank)
         return roofline(step(self.costs, work).total, self.launching)
 
     @property

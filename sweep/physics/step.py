@@ -13,7 +13,7 @@ from sweep.physics.configuration import Pool
 from sweep.physics.memory import attention_parameters, weight_bytes
 from sweep.physics.model import routed_share
 from sweep.physics.network import Network, network
-from sweep.physics.numerics import TINY, at_least, none_of, per
+from sweep.physics.numerics import TINY, at_least, none_of, once, per
 from sweep.physics.records import Array, Format, Formats, Model
 
 KERNELS_A_SUBLAYER = 4.5
@@ -57,6 +57,7 @@ class Work(NamedTuple):
     tokens: Array
     rank_tokens: Array  # on the busiest dp rank
     outputs: Array  # of those, the ones that need logits
+    sequences: Array
     cache: Array  # seconds of attention on that rank, reading and computing
     attention: Array
 
@@ -73,7 +74,7 @@ class Experts(NamedTuple):
 
 class StepCosts(NamedTuple):
     floor: Array
-    per_output: Array
+    per_sequence: Array
     dense_read: Array
     dense_stream: Array
     dense_per_token: Array
@@ -186,16 +187,17 @@ def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> St
     passes = constants.activation_passes * model.sublayers
     passes = passes + constants.expert_activation_passes * routed
     token_bytes = model.width * formats.wide_bytes
+    sent_bytes = token_bytes * (1 - _quantized_share(formats.routed_experts, pool) / 2)
     return StepCosts(
         floor=_floor(model, formats, pool),
-        per_output=constants.sequence_time,
+        per_sequence=constants.sequence_time,
         dense_read=per(read, chip.memory_bandwidth * constants.weight_bandwidth),
         dense_stream=_streaming(sizes.dense + sizes.head, offload, pool),
         dense_per_token=computing / constants.dense_compute,
         head_per_token=head / constants.dense_compute,
         activations_per_token=per(passes * token_bytes, chip.memory_bandwidth),
         experts=_experts(model, formats, pool, sizes.routed_experts, offload),
-        network=network(model, token_bytes, pool),
+        network=network(model, pool, token_bytes, sent_bytes),
     )
 
 
@@ -222,11 +224,13 @@ def step(costs: StepCosts, work: Work) -> Parts:
         experts.read_all * touched, experts.per_token * work.tokens
     )
     activations = costs.activations_per_token * work.rank_tokens
+    weights = once(dense_read + straggling * expert_read)
+    compute = once(dense_compute + straggling * expert_compute + work.attention + activations)
     return Parts(
-        weights=dense_read + straggling * expert_read,
+        weights=weights,
         cache=work.cache,
-        compute=dense_compute + straggling * expert_compute + work.attention + activations,
-        network=costs.network.time(work.tokens, work.rank_tokens),
-        overhead=costs.floor + costs.per_output * work.outputs,
+        compute=compute,
+        network=costs.network.time(work.tokens, work.rank_tokens, weights + work.cache + compute),
+        overhead=costs.floor + costs.per_sequence * work.sequences,
         host_link=costs.dense_stream + experts.stream_all * touched,
     )

@@ -129,7 +129,7 @@ def _log_responses(slowness: Array, config: Configuration) -> Array:
 
 @functools.cache
 def _elasticities() -> Callable[..., Array]:
-    return tuned_jit(jax.jacfwd(_log_responses))
+    return tuned_jit(jax.jacfwd(_log_responses), brief=True)
 
 
 def _gains(config: Configuration) -> dict[str, dict[str, float]]:

@@ -123,6 +123,12 @@ def test_blocks_of_any_size_equal_one_block(whole, points):
         xr.testing.assert_allclose(sweep.run(GRID), whole, rtol=2e-5, atol=1e-6)
 
 
+def test_the_tuned_kernel_equals_the_quickly_compiled_one(whole, monkeypatch):
+    monkeypatch.setattr(job, "FEW_POINTS", 0)
+    monkeypatch.setattr(job, "BLOCK_POINTS", 200)
+    xr.testing.assert_allclose(sweep.run(GRID), whole, rtol=2e-5, atol=1e-6)
+
+
 @settings(max_examples=10)
 @given(seed=st.integers(0, 2**32 - 1))
 def test_evaluate_equals_run(whole, seed):
