@@ -203,6 +203,22 @@ def test_the_printed_export_command_finds_the_printed_point(cli, result):
     assert f"Predicted: {float(row[row.index('off') - 3]):g} tokens/s" in script
 
 
+def test_a_result_remembers_the_goals_that_run_was_given(cli, grid):
+    out = cli("run -o mine.nc --minimize cost --subject-to 'speed >= 50'", grid).out
+    (row,) = table_rows(out)
+    found = json.loads(cli("explain mine.nc --point 0 --format json").out)
+    assert found["results"]["speed"] == pytest.approx(float(row[1]), rel=0.01)
+    assert "sweep export mine.nc --point N" in out
+    assert "Front of least cost: " in cli("pareto mine.nc --subject-to ''").out
+    assert "--point N" in cli("export mine.nc").err
+
+
+@pytest.mark.parametrize("command", ["run", "search"])
+def test_a_group_without_a_point_is_named(cli, grid, command):
+    out = cli(f"{command} --per hardware --subject-to 'hardware != mi355x'", grid).out
+    assert "No point for hardware=mi355x." in out
+
+
 def test_report_goes_beside_the_result(cli, result):
     assert cli("report", result).status == 0
     assert "<html" in result.with_suffix(".html").read_text()[:500]
@@ -215,6 +231,8 @@ def test_report_goes_beside_the_result(cli, result):
         ("run model=Qwen3-8B", "hardware is not set"),
         ("run model=Qwen3-8B hardware=h100", "Did you mean"),
         ("run model=Qwen3-8B hardware=l4 --subject-to ttft", "not a constraint"),
+        ("run model=Qwen3-8B hardware=l4 --minimize price", "unknown name 'price'"),
+        ("run model=Qwen3-8B hardware=l4 hardware_memory=80", 'a unit, such as "80 GB"'),
         ("run absent.toml", "absent.toml: cannot be read"),
         ("run grids/fast-modes.toml", "sweep init fast-modes"),
         ("pareto", "no file is given"),
@@ -322,10 +340,16 @@ def test_compose_shows_a_line_for_each_role(cli):
     assert status == 0
     assert len(table_rows(out)) == 4 * len(chairs)
     assert {row[-1] for row in chairs} <= {"1", "16"}
+    assert {row[-2] for row in chairs} <= {"tp2", "tp8"}
 
 
 @pytest.mark.slow
 def test_plan_adds_up_its_tiers(cli):
     rows = rows_of(cli("plan --format csv", shipped_grids()["fleet"]).out)
     chips = sum(float(row["chips"]) for row in rows)
-    assert f"In all: {chips:.0f} chips" in cli("plan", shipped_grids()["fleet"]).out
+    out = cli("plan", shipped_grids()["fleet"]).out
+    assert f"In all: {chips:.0f} chips" in out
+    for tier in {row["tier"] for row in rows}:
+        main = max((row for row in rows if row["tier"] == tier), key=lambda r: float(r["demand"]))
+        note = next(line for line in out.split("\n") if line.startswith(f"{tier}:"))
+        assert f"on {main['hardware']} " not in note

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -48,14 +49,15 @@ def run(
     grid, goals = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     path = out or OUTPUTS / f"{Path(grid or 'sweep').stem}.nc"
     keep_inputs(path, grid)
+    source = _with_goals(grid, arguments.settings, goals) if goals else grid
     with _computing(workers, scheduler, cluster) as client:
         result = sweep.run(
-            grid, out=path, variables=variables or None, client=client, **arguments.settings
+            source, out=path, variables=variables or None, client=client, **arguments.settings
         )
     with result:
         process.tell(f"Wrote {path}")
         if goals or _can_meet_goals(result):
-            _show_front(sweep.pareto(result, **goals), format, _export_command(path, goals))
+            _show_front(sweep.pareto(result), format, _export_command(path, {}))
         else:
             process.tell("No front: its goals are not among the variables. Name others for it.")
 
@@ -169,6 +171,22 @@ def _computing(workers: int | None, scheduler: str | None, cluster: str | None) 
         process.hide_cache_from_workers()
     with always_announcing(), connect(workers=workers, scheduler=scheduler, cluster=cluster) as one:
         yield one
+
+
+def _with_goals(path: str | None, settings: dict[str, Any], typed: dict[str, Any]) -> Any:
+    """The grid with these goals, so that the result records them and `--point N` needs none."""
+    from sweep.grid.grid import load_grid
+    from sweep.grid.settings import folded_key
+    from sweep.grid.source import read_source
+    from sweep.optimize.criteria import check_goals
+    from sweep.optimize.quantities import grid_quantities
+
+    source = read_source(path)
+    grid = load_grid(source, settings)
+    grid.check_runnable()
+    goals = check_goals(grid.goals.overridden(**typed), grid_quantities(grid)).goals
+    rest = {key: value for key, value in source.document.items() if folded_key(key) != "goals"}
+    return replace(source, document=rest | {"goals": goals.document()})
 
 
 def _can_meet_goals(result: "xr.Dataset") -> bool:

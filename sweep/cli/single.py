@@ -19,7 +19,7 @@ Words = Annotated[
 ]
 Point = Annotated[
     int | None,
-    typer.Option(metavar="N", help="A number from the front's table. Repeat that front's goals."),
+    typer.Option(metavar="N", help="A number from the front's table."),
 ]
 
 

@@ -148,7 +148,9 @@ def _decoding(choices: Choices) -> Decoding | None:
     )
     pace = look_up(mechanisms.DECODINGS.get, kind)
     supported = look_up(mechanisms.can_decode, model, kind)
-    return choices.with_fields("decoding", Decoding(**pace._asdict(), supported=supported, draft=draft))
+    return choices.with_fields(
+        "decoding", Decoding(**pace._asdict(), supported=supported, draft=draft)
+    )
 
 
 def _offload(choices: Choices) -> Offload | None:

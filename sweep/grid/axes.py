@@ -119,7 +119,7 @@ def _range(setting: Setting, table: Mapping[object, object], records: Records) -
         numbers = (np.geomspace if log else np.linspace)(low, high, _count(keys["count"]))
     else:
         return Interval(low, high, relative, log=keys.get("log", setting.log and low > 0) is True)
-    if setting.whole and not relative:
+    if (setting.whole or setting.unit == "tokens") and not relative:
         if math.ceil(low) > high:
             raise SweepError("no whole number lies between min and max. Widen the range.")
         numbers = np.clip(np.round(numbers), math.ceil(low), math.floor(high))

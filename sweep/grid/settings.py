@@ -47,7 +47,7 @@ SETTINGS = {setting.name: setting for setting in (
             None, "1", 1e-3, 1e3, log=True),
 
     Setting("hardware", "A catalogue id, or all"),
-    Setting("hardware_memory", "Memory of one chip", None, "bytes", 1, 1e16, log=True),
+    Setting("hardware_memory", "Memory of one chip", None, "bytes", 1e6, 1e16, log=True),
     Setting("hardware_memory_bandwidth", "Memory bandwidth", None, "bytes/s", 1e6, log=True),
     Setting("hardware_flops_bf16", "Dense 16-bit arithmetic", None, "FLOP/s", 1e6, log=True),
     Setting("hardware_flops_fp8", "Dense FP8 arithmetic; 0 if absent", None, "FLOP/s", log=True),

@@ -112,6 +112,8 @@ def parse_toml(text: str, place: str) -> dict[str, Any]:
         mend = 'Put text in quotes, as in precision = "fp8", and close every bracket.'
         if "\\" in str(error) or "hex value" in str(error):
             mend = "Write a Windows path with forward slashes, or in 'single quotes'."
+        elif text.lstrip().startswith("```"):
+            mend = "It is inside a Markdown fence: remove the ``` lines."
         elif "twice" in str(error) or "overwrite" in str(error):
             mend = "Give each key and table once."
         raise SweepError(f"{place}: not valid TOML: {error}. {mend}") from None

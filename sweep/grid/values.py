@@ -20,6 +20,7 @@ CHIP_SETTINGS = ("hardware", "prefill_hardware")
 SHARD_SETTINGS = ("shard", "prefill_shard")
 MOST_MULTIPLE = 1e6
 
+_EXAMPLES = {"bytes": "80 GB", "bytes/s": "3 TB/s", "FLOP/s": "989 TFLOP/s"}
 _SYNONYMS = {
     "bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "tensorrtllm": "trtllm",
     "true": "on", "false": "off",
@@ -68,9 +69,11 @@ def _word(value: object, words: tuple[str, ...]) -> str | None:
 def check_range(setting: Setting, number: float) -> float:
     if not setting.low <= number <= setting.high:
         unit = "" if setting.unit == "1" else f" {setting.unit}"
+        example = _EXAMPLES.get(setting.unit) if 0 < number < setting.low else None
         raise SweepError(
             f"{number:g} is out of range. "
-            f"Give a value from {setting.low:g} to {setting.high:g}{unit}."
+            f"Give a value from {setting.low:g} to {setting.high:g}{unit}"
+            + (f', or one with a unit, such as "{example}".' if example else ".")
         )
     return number
 

@@ -28,6 +28,13 @@ def count_attributes(total: int, status_counts: np.ndarray, skipped: int = 0) ->
     }
 
 
+def group_attributes(
+    front: xr.Dataset, goals: Goals, labels: Mapping[Any, xr.Variable]
+) -> dict[str, str]:
+    empty = no_answer.empty_groups(front, goals.per, labels)
+    return {no_answer.GROUPS_ATTRIBUTE: empty} if empty else {}
+
+
 def plain_attributes(title: str) -> dict[str, Any]:
     """For an answer that comes from several grids."""
     return {
@@ -44,7 +51,8 @@ def marked(
     """`front` with the goals and counts recorded, and any reason why it is empty."""
     document = recorded_document(front.attrs) | {"goals": goals.document()}
     front = front.assign_attrs({GRID_ATTRIBUTE: json.dumps(document), **counts})
-    front.attrs.pop(no_answer.ATTRIBUTE, None)
+    for stale in {no_answer.ATTRIBUTE, no_answer.GROUPS_ATTRIBUTE} - counts.keys():
+        front.attrs.pop(stale, None)
     if why_empty:
         front.attrs[no_answer.ATTRIBUTE] = why_empty
         warn(why_empty)

@@ -90,7 +90,7 @@ def _offered_name(name: str, offered: Collection[str]) -> str:
         raise SweepError(f"{key} is not among these results. {mend}, and run the grid again.")
     if key in SETTINGS:
         raise SweepError(f"{key} is not set here. Give it values in the grid, or drop this goal.")
-    raise unknown("name", name, offered, "A goal names a result or a setting.")
+    raise unknown("name", name, offered, "A goal names a result, such as cost, or a setting.")
 
 
 def check_goals(goals: Goals, quantities: Mapping[str, Quantity]) -> Criteria:

@@ -20,7 +20,7 @@ from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.units import quantity
-from sweep.optimize.answers import count_attributes
+from sweep.optimize.answers import count_attributes, group_attributes
 from sweep.optimize.computed import Sifter, from_bytes, to_bytes
 from sweep.optimize.criteria import Criteria, check_goals, with_objectives
 from sweep.optimize.fronts import best_findings
@@ -87,8 +87,10 @@ class GridSearch:
             why_empty = no_answer(criteria, found.miss, nearest)
         skipped = self.grid.size - int(found.status_counts.sum())
         counts = count_attributes(self.grid.size, found.status_counts, skipped)
+        front = self._points(found.front.places, found.front.carried)
+        counts |= group_attributes(front, criteria.goals, grid_coordinates(self.grid))
         return Outcome(
-            front=self._points(found.front.places, found.front.carried),
+            front=front,
             goals=criteria.goals,
             counts=counts | ({"thin": self.effort.thin} if self.effort.thin else {}),
             why_empty=why_empty,

@@ -9,7 +9,7 @@ import xarray as xr
 
 from sweep.dataset.netcdf import open_result
 from sweep.grid.goals import Goals, Names, parse_goals
-from sweep.optimize.answers import answer, count_attributes, recorded_document
+from sweep.optimize.answers import answer, count_attributes, group_attributes, recorded_document
 from sweep.optimize.criteria import Criteria, check_goals, spelled, with_objectives
 from sweep.optimize.doubts import warn_of_unscored
 from sweep.optimize.no_answer import no_answer, stopped_by
@@ -61,7 +61,9 @@ def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
         if found.miss is not None:
             why_empty = no_answer(criteria, found.miss, stored.points(np.array([found.miss.place])))
     counts = count_attributes(math.prod(stored.shape), found.status_counts)
-    return answer(stored.points(found.front.places), criteria.goals, counts, why_empty)
+    front = stored.points(found.front.places)
+    counts |= group_attributes(front, criteria.goals, stored.dataset.coords.variables)
+    return answer(front, criteria.goals, counts, why_empty)
 
 
 def best_findings(

@@ -1,7 +1,8 @@
 """Why a front is empty: the limit that removed the last candidates, and the nearest miss."""
 
-from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import xarray as xr
@@ -13,11 +14,13 @@ from sweep.physics.flags import STATUSES
 Hurdle: TypeAlias = str | Limit  # a status, a limit, or an objective that must be finite
 
 ATTRIBUTE = "no_answer"
+GROUPS_ATTRIBUTE = "empty_groups"
 SCORED = ("quality", "task_success", "task_time")  # NaN for a model without a score
 
 # In the order that a configuration meets them.
 _FAULTS = {
-    "not_supported": "the engine or the chip does not support it. Try another engine or decoding.",
+    "not_supported": "the engine does not run on the chip, the model lacks the layers for that "
+    "decoding, or the chip has no host to offload to. Try another engine, decoding or offload.",
     "shard_not_possible": "the model cannot be split that way. Try other shards.",
     "context_too_long": "the context is longer than the model takes. Give fewer tokens.",
     "weights_do_not_fit": "the weights do not fit in memory. Use more chips or fewer bits.",
@@ -28,6 +31,7 @@ _FAULTS = {
 }
 _UNKNOWN_STATUS = "an unknown status"
 _ALWAYS_SHOWN = ("model", "hardware")
+_MOST_GROUPS, _MOST_NAMED = 100_000, 4
 
 
 class Miss(NamedTuple):
@@ -100,6 +104,28 @@ def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
     return f"{none} both runs and has a finite {hurdle}.{_score_hint(hurdle)}"
 
 
+def empty_groups(front: xr.Dataset, per: Sequence[str], labels: Mapping[Any, xr.Variable]) -> str:
+    """The `per` groups among the source's `labels` that have no point, where others have some."""
+    names = [name for name in per if name in labels]
+    sizes = {dim: size for name in names for dim, size in labels[name].sizes.items()}
+    if not names or 0 in front.sizes.values() or math.prod(sizes.values()) > _MOST_GROUPS:
+        return ""
+    found = set(_groups(front.variables, names))
+    empty = [group for group in _groups(labels, names) if group not in found]
+    more = f"; and {len(empty) - _MOST_NAMED:,} more" * (len(empty) > _MOST_NAMED)
+    return "; ".join(empty[:_MOST_NAMED]) + more
+
+
+def _groups(labels: Mapping[Any, xr.Variable], names: Sequence[str]) -> list[str]:
+    columns = xr.broadcast(*(xr.DataArray(labels[name].to_base_variable()) for name in names))
+    rows = zip(*(np.ravel(column.values).tolist() for column in columns), strict=True)
+    return list(dict.fromkeys(" ".join(map(_assignment, names, row)) for row in rows))
+
+
+def _assignment(name: str, value: object) -> str:
+    return f"{name}={value:g}" if isinstance(value, float) else f"{name}={value}"
+
+
 def _shortfall(criteria: Criteria, limit: Limit, nearest: xr.Dataset) -> str:
     value = nearest[limit.name].values.item()
     if isinstance(value, float) and np.isnan(value):
@@ -121,8 +147,7 @@ def _settings(point: xr.Dataset) -> str:
     }
     order = [name for name in SETTINGS if name in values]
     order += [str(name) for name in values if name not in SETTINGS]
-    shown = {name: f"{v:g}" if isinstance(v, float) else v for name, v in values.items()}
-    return ", ".join(f"{name}={shown[name]}" for name in order) or "one of the points"
+    return ", ".join(_assignment(name, values[name]) for name in order) or "one of the points"
 
 
 def _room(point: xr.Dataset, fault: str) -> str:

@@ -55,6 +55,12 @@ def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, An
             return one_configuration(result, settings)
     grid = load_grid(_as_grid(source) if isinstance(source, xr.Dataset) else source, settings)
     grid.check_runnable()
+    if isinstance(source, xr.Dataset) and grid.size > 1:
+        open_axes = [name for name, axis in grid.axes.items() if len(axis.values) > 1]
+        raise SweepError(
+            f"the result has several values of {listed(open_axes)}, and this takes one. "
+            "Give one of each, or choose a point of its front with --point N."
+        )
     check_one_configuration(grid)
     return replace(grid, axes={name: Axis(axis.values, False) for name, axis in grid.axes.items()})
 

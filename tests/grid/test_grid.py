@@ -200,3 +200,15 @@ def test_any_constraint_is_finite_or_a_sweep_error(name, sign, value, unit):
     for text in (name + sign + value, "cost" + sign + value):
         with contextlib.suppress(sweep.SweepError):
             assert abs(parse_constraint(text).limit(unit)) < float("inf")
+
+
+def test_a_range_of_tokens_comes_out_whole():
+    grid = load_grid({"input_tokens": {"min": 100, "max": 1000, "count": 3, "log": True}})
+    assert grid.axes["input_tokens"].labels == [100, 316, 1000]
+
+
+def test_a_grid_pasted_with_its_fence_says_so(tmp_path):
+    path = tmp_path / "grid.toml"
+    path.write_text('```toml\nmodel = "Qwen3-8B"\n```\n')
+    with pytest.raises(sweep.SweepError, match="Markdown fence"):
+        load_grid(path)

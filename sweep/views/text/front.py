@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.grid.goals import Goals, parse_goals
+from sweep.optimize.no_answer import GROUPS_ATTRIBUTE
 from sweep.physics.flags import STATUSES
 from sweep.views.text.points import Points, setting_text
 from sweep.views.text.provenance import recorded
@@ -26,7 +27,7 @@ def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> st
         return paragraph(counts_note(front), width)
     shown = chosen_rows(points.frame, goals)
     opening = [front.attrs.get("title", ""), summary(points.frame, shown, goals)]
-    notes = [counts_note(front), *points.notes(shown)]
+    notes = [_groups_note(front), counts_note(front), *points.notes(shown)]
     if len(shown) < len(points.frame):
         closing = ["All points: add --format csv.", *closing]
     if len(joined := " ".join(closing)) <= width:
@@ -54,6 +55,11 @@ def summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:
         text += f", per {listed(goals.per)}"
     part = f"{len(shown)} of " * (len(shown) < len(frame))
     return f"{text}: {part}{counted(len(frame), 'point')}."
+
+
+def _groups_note(front: xr.Dataset) -> str:
+    empty = front.attrs.get(GROUPS_ATTRIBUTE)
+    return f"No point for {empty}. Give a group as settings to see why." if empty else ""
 
 
 def counts_note(front: xr.Dataset) -> str:

@@ -21,7 +21,7 @@ from sweep.views.text.words import (
 )
 
 _LINES, _LEAST_TEAMS = 20, 4
-_ALWAYS_NAMED = ("model", "hardware")
+_ALWAYS_NAMED = ("model", "hardware", "shard", "batch")
 
 
 def _telling_settings(rows: pd.DataFrame, always: tuple[str, ...]) -> list[str]:
@@ -38,7 +38,7 @@ def composed_text(front: xr.Dataset, width: int) -> str:
     roles = [role for role in roles if f"{role}_model" in points.frame]
     shown = chosen_rows(points.frame, goals, max(_LINES // len(roles), _LEAST_TEAMS))
     teams = shown.to_dict("records")
-    # What a role keeps the same throughout is in the grid, and only the model bears repeating.
+    # What a role keeps the same throughout is in the grid, and little of it bears repeating.
     names = [
         name
         for name in SETTINGS
@@ -96,7 +96,8 @@ def fleet_text(fleet: xr.Dataset, width: int) -> str:
         f"In all: {counted(attrs['total_chips'], 'chip')}, {figure(attrs['total_kilowatts'])} kW, "
         f"{amount(attrs['total_dollars_an_hour'], '$/h')}."
     )
-    tiers = map(_tier_note, rows.drop_duplicates("tier").to_dict("records"))
+    busiest = rows.loc[rows.groupby("tier", sort=False)["demand"].idxmax()]
+    tiers = map(_tier_note, busiest.to_dict("records"))
     notes = [total, *tiers, estimates_note(rows.to_dict("records"), points.records)]
     return screen(
         paragraphs([attrs.get("title", ""), points.shared_settings(besides=settings)], width),

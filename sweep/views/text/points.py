@@ -6,6 +6,7 @@ from functools import cached_property
 import pandas as pd
 import xarray as xr
 
+from sweep.catalog.quality import STRATEGIES
 from sweep.dataset.labels import POINT
 from sweep.grid.goals import Goals
 from sweep.grid.settings import SETTINGS
@@ -22,6 +23,7 @@ from sweep.views.text.tables import Column, table
 from sweep.views.text.words import (
     MISSING,
     amount,
+    billions,
     figure,
     paragraph,
     paragraphs,
@@ -32,8 +34,10 @@ from sweep.views.text.words import (
 
 MOST_ROWS = 100
 
+_LONGEST_HEADER = 9
+_STRATEGY_COUNTS = ("strategy_samples", "strategy_rounds")
 _ALWAYS_SHOWN = ("speed", "cost", "quality")
-_SHOWN_IF_ROOM = ("task_time", "task_cost", "ttft", "ttft_p95", "chips")
+_SHOWN_IF_ROOM = ("task_time", "task_cost", "chips", "ttft", "ttft_p95")
 _ALWAYS_NAMED = ("precision", "shard", "batch", "input_tokens", "output_tokens")
 _PREFIXED = ("bytes", "bytes/s", "FLOP/s")
 _SHORT_UNITS = {"1": "", "tokens/s": "tok/s"}
@@ -103,16 +107,17 @@ class Points:
         )
 
     def table(self, shown: pd.DataFrame, goals: Goals, width: int) -> str:
-        """Objectives are shown whatever the width, and what is limited if there is room."""
+        """What the goals name is shown whatever the width."""
         columns = [Column("#", list(map(str, shown[POINT])), numeric=True)]
         columns += [setting_column(name, shown) for name in self.varying]
         if not _runs(shown).all():
             columns.append(Column("status", list(map(str, shown["status"]))))
-        needed = [*_ALWAYS_SHOWN, *goals.objectives]
-        for name in dict.fromkeys([*needed, *goals.names, *_SHOWN_IF_ROOM]):
+        needed = [*_ALWAYS_SHOWN, *goals.objectives, *goals.names]
+        for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
             if name in shown and name not in self.settings and shown[name].notna().any():
                 unit = "" if self.unit(name) in _PREFIXED else self.unit(name)
-                header, cells = f"{name}\n{unit}".strip(), self._cells(name, shown)
+                cells = self._cells(name, shown)
+                header = f"{_folded(name, cells)}\n{unit}".strip()
                 columns.append(Column(header, cells, numeric=True, optional=name not in needed))
         if "uncertainty" in shown:
             doubts = shown["uncertainty"].where(_runs(shown))
@@ -134,6 +139,10 @@ class Points:
             return list(map(str, values))
         if name == "quality" and self.scored:
             return list(map(_quality_cell, values, self._bases(shown)))
+        if name == "task_success":
+            return [percent(value, decimals=1) for value in values]
+        if name in ("parameters", "active_parameters"):
+            return [MISSING if pd.isna(value) else billions(value) for value in values]
         if self.unit(name) in _PREFIXED:
             return [amount(value, self.unit(name)) for value in values]
         is_count = name in ("chips", "max_batch") or values.dtype.kind in "iu"
@@ -163,19 +172,35 @@ def setting_text(name: str, value: object) -> str:
     unit = SETTINGS[name].unit if name in SETTINGS else "1"
     if unit in (*_PREFIXED, "s"):
         return amount(number, unit).replace(" ", "")
-    return f"{number:.0f}" if number.is_integer() and number < 1e15 else f"{number:.4g}"
+    is_whole = number.is_integer() or number >= 1000
+    return f"{number:.0f}" if is_whole and number < 1e15 else f"{number:.4g}"
 
 
 def setting_column(name: str, shown: pd.DataFrame) -> Column:
     cells = [setting_text(name, value) for value in shown[name]]
     if name == "shard" and {"tp", "pp"} <= set(shown):
         cells = list(map(_resolved, cells, shown["tp"], shown["pp"]))
+    if name in _STRATEGY_COUNTS and "strategy" in shown:
+        used = (_is_used(name, kind) for kind in shown["strategy"])
+        cells = [cell if kept else MISSING for cell, kept in zip(cells, used, strict=True)]
     numeric = pd.api.types.is_numeric_dtype(shown[name])
-    header = name.replace("_", "_\n", 1) if len(name) > max(9, *map(len, cells)) else name
-    return Column(header, cells, numeric=numeric, shortens=name == "model")
+    return Column(_folded(name, cells), cells, numeric=numeric, shortens=name == "model")
+
+
+def _is_used(name: str, strategy: str) -> bool:
+    return strategy not in STRATEGIES or getattr(STRATEGIES[strategy], SETTINGS[name].field) > 1
+
+
+def _folded(name: str, cells: Sequence[str]) -> str:
+    """A long name over two lines, broken at the underscore nearest its middle."""
+    breaks = [at + 1 for at, letter in enumerate(name) if letter == "_"]
+    if not breaks or len(name) <= max([_LONGEST_HEADER, *map(len, cells)]):
+        return name
+    at = min(breaks, key=lambda at: max(at, len(name) - at))
+    return f"{name[:at]}\n{name[at:]}"
 
 
 def _resolved(label: str, tp: int, pp: int) -> str:
     if label == "auto":
         return f"auto=tp{tp}" + f"-pp{pp}" * (pp > 1)
-    return label.replace("ppauto", f"ppauto={pp}")
+    return "tp1-" * (label == "ppauto") + label.replace("ppauto", f"ppauto={pp}")

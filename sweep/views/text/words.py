@@ -43,7 +43,7 @@ def figure(number: float) -> str:
     rounded = abs(float(f"{number:.3g}"))
     if rounded == 0:
         return "0"
-    if not 1e-4 <= rounded < 1e12:
+    if not 1e-6 <= rounded < 1e12:
         return f"{number:.3g}"
     return f"{number:,.{max(2 - math.floor(math.log10(rounded)), 0)}f}"
 

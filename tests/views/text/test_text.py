@@ -88,6 +88,32 @@ def test_the_front_of_a_dataset_from_elsewhere_is_shown():
     assert "20  2.00  4.00" in text
 
 
+def test_groups_without_a_point_are_named_until_there_are_none():
+    coordinates = {"size": [10, 20], "kind": ["a", "b"]}
+    ds = xr.Dataset({"gain": (("size", "kind"), [[1.0, 2], [3, 4]])}, coordinates)
+    front = sweep.pareto(ds, maximize="gain", subject_to="gain >= 3", per="size,kind")
+    assert "No point for size=10 kind=a; size=10 kind=b." in front_text(front, 120)
+    assert "No point" not in front_text(sweep.pareto(front), 120)
+
+
+def test_a_limited_result_stays_in_a_narrow_table_and_figures_read_plainly():
+    results = {
+        "task_cost": [1.95e-5, 3e-5],
+        "task_success": [0.348, 0.5],
+        "parameters": [14_832_090_112.0, 8e9],
+        "task_tokens_in_deadline": [21.5, 22.5],
+    }
+    settings = {"strategy": ["single", "majority"], "strategy_samples": [4, 8]}
+    ds = xr.Dataset(
+        {name: ("point", values) for name, values in results.items()},
+        {name: ("point", values) for name, values in settings.items()},
+    )
+    goals = {"minimize": "task_cost", "maximize": "task_success,parameters"}
+    text = front_text(sweep.pareto(ds, subject_to="task_tokens_in_deadline > 20", **goals), 40)
+    rows = [line.split()[1:] for line in text.split("\n")]
+    assert ["single", "-", "34.8%", "14.8B", "0.0000195", "21.5"] in rows
+
+
 def test_a_search_counts_the_skipped_apart():
     counts = {
         "configurations": 1000,
