@@ -13,7 +13,7 @@ from sweep.compute.execute import execute
 from sweep.compute.job import plan_job
 from sweep.compute.journal import Journal
 from sweep.compute.progress import announce, progress
-from sweep.dataset.labels import grid_coordinates, point_dataset
+from sweep.dataset.labels import global_attributes, grid_coordinates, point_dataset
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at
 from sweep.grid.goals import Goals
@@ -142,4 +142,5 @@ class GridSearch:
             name: values.astype(RESULTS[name].dtype)
             for name, values in zip(self.job.axes, columns, strict=True)
         }
-        return point_dataset(Rows(self.grid, codes, len(places)), arrays)
+        points = point_dataset(Rows(self.grid, codes, len(places)), arrays)
+        return points.assign_attrs(global_attributes(self.grid))  # the whole grid, every axis
