@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.compute.points import _compute, row_configuration
+from sweep.compute.points import compute_points, row_configuration
 from sweep.compute.progress import progress
 from sweep.dataset.labels import POINT, coordinate, grid_coordinates, point_dataset
 from sweep.dataset.results import chosen_results
@@ -99,7 +99,7 @@ class _Trial:
 
     def results(self, rates: np.ndarray) -> dict[str, np.ndarray]:
         config = self.config._replace(traffic=self.config.traffic._replace(request_rate=rates))
-        return _compute(config, _PIECE, variables=None, masked=True)
+        return compute_points(config, _PIECE, variables=None, masked=True)
 
     def _block(self, rates: np.ndarray) -> Block:
         return Block(self.results(rates) | self.settings, (slice(0, _PIECE),), (_PIECE,))
