@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from sweep.calibration.measurements import FIXED_LENGTH_SOURCES
+
 TABLE = Path(__file__).parents[1] / "sweep" / "calibration" / "data" / "serving.csv"
 COLUMNS = [
     "source", "model", "hardware", "engine", "precision", "kv_precision", "shard", "prefill_shard",
@@ -18,7 +20,6 @@ SOURCES = {
     "argonne-llm-inference-bench": "argonne",
     "llama.cpp-gpu-benchmarks": "llama.cpp",
 }
-FIXED_LENGTHS = ("aiconfigurator", "cloudrift", "tpu-recipes")
 
 
 def collect(folder):
@@ -36,7 +37,7 @@ def collect(folder):
     # Throughput follows from the times, so it is kept only where it is all there is.
     timed = table[["ttft", "tpot", "latency"]].notna().any(axis=1)
     table.loc[timed | power_only, "throughput"] = None
-    table.loc[table.source.isin(FIXED_LENGTHS), "lengths"] = "fixed"
+    table.loc[table.source.isin(FIXED_LENGTH_SOURCES), "lengths"] = "fixed"
     # CloudRift's runs are short, and their notes give the number of requests.
     requests = table.notes.str.extract(r"requests=(\d+)")[0].astype(float)
     table.loc[table.source == "cloudrift", "burst"] = (table.batch / requests).clip(upper=1)

@@ -11,6 +11,7 @@ import numpy as np
 from sweep import files
 from sweep.calibration.fitting import Hierarchy, Residuals, fit
 from sweep.calibration.measurements import Measurements, MeasurementSource, read_measurements
+from sweep.calibration.scoring import statistics
 from sweep.calibration.study import setups_of
 from sweep.calibration.validate import warn_of_strangers
 from sweep.catalog import priors
@@ -94,7 +95,9 @@ def _fitted(table: Measurements) -> Calibration:
     start = priors.movable(
         np.array([[getattr(own, name) for name in priors.PRIORS] for own in constants])
     )
-    groups = [{str(at): priors.SETUP_SPREAD} for at in range(len(setups))]
+    # A row or two cannot tell which constant is off, so they are kept closer to the prior.
+    freedom = np.cbrt(np.bincount(setup_of_row).clip(max=8))
+    groups = [{str(at): own * priors.SETUP_SPREAD} for at, own in enumerate(freedom)]
     hierarchy = Hierarchy.of(setup_of_row, start, groups)
     residuals = Residuals(table)
     by_metric = [ROW_WEIGHTS.get(name, USUAL_ROW_WEIGHT) for name in residuals.metrics]
@@ -103,7 +106,7 @@ def _fitted(table: Measurements) -> Calibration:
     fitted = priors.to_constants(hierarchy.by_setup(fit(residuals, hierarchy, weights)))
     new = tuple(
         Setup(
-            engine=setup.engine,
+            engine=setup.engine,  # type: ignore[arg-type]
             hardware=setup.chip.id,
             rows=int(np.sum(setup_of_row == at)),
             constants={
@@ -126,7 +129,7 @@ def _fitted(table: Measurements) -> Calibration:
 def _median(log_errors: np.ndarray) -> float:
     """Of the first metric that was measured, which is `tpot` wherever there is one."""
     first = next(errors for errors in log_errors if not np.isnan(errors).all())
-    return round(float(np.nanmedian(np.abs(np.expm1(first)))), 4)
+    return round(statistics(np.expm1(first))["median"], 4)
 
 
 def _held_out(residuals: Residuals, hierarchy: Hierarchy, weights: np.ndarray) -> float | None:

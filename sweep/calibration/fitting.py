@@ -13,6 +13,7 @@ import jax
 import numpy as np
 import optax
 from scipy import linalg, sparse
+from threadpoolctl import threadpool_limits
 
 from sweep.calibration.measurements import Measurements
 from sweep.catalog import priors
@@ -140,6 +141,8 @@ def _slope_and_curvature(
     return slope, curvature
 
 
+# Idle BLAS threads spin, and starve the kernel that runs between two solves.
+@threadpool_limits.wrap(limits=1, user_api="blas")
 def fit(
     residuals: Residuals, hierarchy: Hierarchy, weights: np.ndarray, *, fading: bool = False
 ) -> np.ndarray:

@@ -27,6 +27,9 @@ METRICS = ("tpot", "ttft", "latency", "throughput", "chip_power")
 UNCAPPED_BATCH = 256.0
 """The cap of an open-loop run whose file names none: the least of the engines' defaults."""
 
+FIXED_LENGTH_SOURCES = ("aiconfigurator", "cloudrift", "tpu-recipes")
+"""Published runs whose requests were all alike, though their tables do not say so."""
+
 _KNOWN = (*SETTINGS, *METRICS, "chip_watts", "source", "flag")
 
 
@@ -72,6 +75,9 @@ def read_measurements(source: MeasurementSource | None, settings: dict[str, Any]
     if "request_rate" in frame and "batch" not in grid.given:
         uncapped = frame.request_rate.notna() & frame.reindex(columns=["batch"]).batch.isna()
         frame.loc[uncapped, "batch"] = UNCAPPED_BATCH
+
+    if (alike := frame.source.isin(FIXED_LENGTH_SOURCES)).any() and "lengths" not in frame:
+        frame["lengths"] = np.where(alike, "fixed", "varied").astype(object)
 
     flagged = frame.reindex(columns=["flag"]).flag.notna().to_numpy()
     strangers = _strangers(frame.drop(columns=list(overridden), errors="ignore"), grid)

@@ -15,7 +15,8 @@ def statistics(errors: np.ndarray) -> dict[str, float]:
     """Of relative errors, where NaN is a row that was not measured."""
     errors = errors[~np.isnan(errors)]
     answered = errors[np.isfinite(errors)]
-    median, p90 = np.quantile(np.abs(errors), [0.5, 0.9], method="higher")
+    # Interpolating toward a refusal would give NaN.
+    median, p90 = np.median(np.abs(errors)), np.quantile(np.abs(errors), 0.9, method="higher")
     return {
         "rows": len(errors),
         "coverage": len(answered) / len(errors),

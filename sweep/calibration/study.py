@@ -23,7 +23,7 @@ NOT_SHIPPED = "~"
 
 ROW_WEIGHT = 1.4
 SOURCE_WEIGHTS = {"argonne": 0.1, "ml-energy": 0.5, "llama.cpp": 12.0, "cloudrift": 5.0}
-METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.15, "latency": 1.0, "throughput": 0.5, "chip_power": 0.3}
+METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.15, "latency": 1.0, "throughput": 0.5, "chip_power": 1.0}
 
 
 class Setup(NamedTuple):

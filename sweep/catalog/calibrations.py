@@ -6,14 +6,21 @@ import json
 from collections.abc import Mapping
 from importlib.resources import files as package_files
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+)
 
 from sweep import files
 from sweep.catalog import priors
-from sweep.catalog.chips import Hardware
+from sweep.catalog.chips import Hardware, find_chip, in_catalog
 from sweep.catalog.engines import DATAFLOW, stack
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.physics.constants import Constants, Errors
@@ -73,15 +80,23 @@ def shipped_fit() -> Fit:
     return Fit.model_validate_json(path.read_bytes())
 
 
+_FOLDED = BeforeValidator(lambda text: str(text).strip().lower())
+
+
 class Setup(BaseModel):
     """One engine on one chip, as a user measured it."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    engine: str
-    hardware: str
+    engine: Annotated[Literal["vllm", "sglang", "trtllm", "atom", "llama.cpp", "dataflow"], _FOLDED]
+    hardware: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     rows: Annotated[int, Field(ge=1)]
     constants: dict[str, Annotated[float, Field(ge=0)]]
+
+    @property
+    def chip(self) -> str:
+        """The chip's id in lower case, however the file spells it."""
+        return (find_chip(self.hardware).id if in_catalog(self.hardware) else self.hardware).lower()
 
 
 class Calibration(BaseModel):
@@ -97,7 +112,7 @@ class Calibration(BaseModel):
 
     def _setup(self, engine: str, chip: Hardware) -> Setup | None:
         """A chip that is `like` a calibrated one inherits from it."""
-        own = {setup.hardware.lower(): setup for setup in self.setups if setup.engine == engine}
+        own = {setup.chip: setup for setup in self.setups if setup.engine == engine}
         return own.get(chip.id.lower()) or own.get(chip.like)
 
     def constants(self, engine: str, chip: Hardware) -> Constants:
@@ -116,7 +131,7 @@ class Calibration(BaseModel):
         engine = stack(engine, chip)
         error = DATAFLOW_ERROR if engine == DATAFLOW else shipped_fit().setup_error(engine, chip)
         setup = self._setup(engine, chip)
-        measured = setup is not None and setup.hardware.lower() == chip.id.lower()
+        measured = setup is not None and setup.chip == chip.id.lower()
         return error / (1 + setup.rows) ** 0.5 if setup and measured else error
 
     @property
@@ -156,7 +171,7 @@ def parse_calibration(document: object) -> Calibration:
     version = fields.pop(FORMAT_KEY, None)
     if version is None:
         raise SweepError("not a calibration file. Make one with `sweep calibrate`.")
-    if version != FORMAT:
+    if str(version).strip().removesuffix(".0") != str(FORMAT):
         raise SweepError(
             f"has format {quoted(version)}, and this sweep reads format {FORMAT}. Upgrade sweep."
         )

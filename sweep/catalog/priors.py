@@ -26,7 +26,7 @@ US, MS = 1e-6, 1e-3
 # fmt: off
 PRIORS = {
     # Host and launch times of a step.
-    "step_time": Prior(0.3 * MS, 10 * MS, 0.25, 0.5, 0.2),
+    "step_time": Prior(0.3 * MS, 100 * MS, 0.25, 0.5, 0.2),
     "sequence_time": Prior(4 * US, 200 * US, 0.35, 0.6, 0.2),
     "kernel_time": Prior(4 * US, 30 * US, 0.15, 0.2, 0.15),
     "expert_kernel_time": Prior(12 * US, 200 * US, 0.2, 0, 0.3, checkpoint=0.5),
@@ -76,8 +76,8 @@ PRIORS = {
     "admission_stalls": Prior(1.5, 10, 0.5, 1.2, 0.7),
     # Shares of TDP.
     "idle_power": Prior(0.15, 0.4, 0.1),
-    "waiting_power": Prior(0.3, 1, 0.8, 0, 0.4),
-    "memory_power": Prior(0.8, 1, 0.8, 0, 0.4),
+    "waiting_power": Prior(0.3, 1, 0.8, 0, 0.8),
+    "memory_power": Prior(0.8, 1, 0.8, 0, 0.8),
     "compute_power": Prior(0.9, 1, 0.8, 0, 0.4),
 }
 # fmt: on

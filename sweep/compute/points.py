@@ -76,13 +76,13 @@ def row_results(
     for start in range(0, rows.count, length):
         which = np.arange(start, start + length).clip(max=rows.count - 1)
         config = row_configuration(rows.take(which))
-        pieces.append(_compute(config, length, variables=wanted, masked=masked, brief=brief))
+        pieces.append(compute_points(config, length, variables=wanted, masked=masked, brief=brief))
     return {
         name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]
     }
 
 
-def _compute(config: Configuration, length: int, **options: Any) -> dict[str, np.ndarray]:
+def compute_points(config: Configuration, length: int, **options: Any) -> dict[str, np.ndarray]:
     """Every number is spread to every point, so that only features tell two kernels apart."""
     spread = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (length,)), config)
     program = replace(plan_packing(spread), **options)

@@ -1,5 +1,7 @@
 """Which layouts an engine can run, and the one that `auto` stands for."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 
@@ -8,8 +10,8 @@ from sweep.physics.configuration import Configuration, Pool, Shard, Traffic
 from sweep.physics.numerics import divides, whole_up
 from sweep.physics.records import Array, Model
 
-DOUBLINGS = 13
-"""`auto` tries tp from 1 to 4,096."""
+DOUBLINGS = 12
+MOST_TP = 2.0**DOUBLINGS
 
 
 def _heads_allow(model: Model, shard: Shard) -> Array:
@@ -27,8 +29,16 @@ def chips(shard: Shard) -> Array:
     return shard.tp * shard.pp * shard.dp
 
 
-def _stages_needed(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Array:
-    """The fewest stages that hold the weights and the cache; infinite if one layer is too much."""
+class Holding(NamedTuple):
+    """Bytes on one chip."""
+
+    room: Array
+    whole: Array  # in a single stage
+    fixed: Array  # in an end stage, however few its layers
+    layer: Array  # for each layer, with its cache
+
+
+def _holding(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Holding:
     model, need = config.model, memory.needs(config, shard, traffic)
     cache = need.prefix + need.request * memory.rank_requests(traffic, shard)
     room = memory.allowance(pool) - memory.reserve(model, pool, shard)
@@ -41,10 +51,15 @@ def _stages_needed(config: Configuration, pool: Pool, shard: Shard, traffic: Tra
     piped = shard._replace(pp=2.0)
     fixed = kept * memory.stage_weights(need, piped, 0.0)
     divisible = kept * memory.stage_weights(need, piped, 1.0) - fixed + cache
-    layers_a_stage = jnp.floor(model.layers * (room - fixed) / jnp.maximum(divisible, 1.0))
+    whole = kept * (need.layers + need.tables) + cache
+    return Holding(room, whole, fixed, layer=jnp.maximum(divisible, 1.0) / model.layers)
+
+
+def _stages_needed(model: Model, held: Holding) -> Array:
+    """The fewest stages that hold the weights and the cache; infinite if one layer is too much."""
+    layers_a_stage = jnp.floor((held.room - held.fixed) / held.layer)
     stages = jnp.maximum(whole_up(model.layers / jnp.maximum(layers_a_stage, 1.0)), 2.0)
-    fits_whole = kept * (need.layers + need.tables) + cache <= room
-    return jnp.where(fits_whole, 1.0, jnp.where(layers_a_stage >= 1, stages, jnp.inf))
+    return jnp.where(held.whole <= held.room, 1.0, jnp.where(layers_a_stage >= 1, stages, jnp.inf))
 
 
 def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
@@ -55,8 +70,11 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     frozen_config, frozen, traffic = jax.lax.stop_gradient((config, pool, traffic))
     shard = frozen.shard
 
+    def holding(tp: Array) -> Holding:
+        return _holding(frozen_config, frozen, shard._replace(tp=tp), traffic)
+
     def stages_at(tp: Array) -> Array:
-        return _stages_needed(frozen_config, frozen, shard._replace(tp=tp), traffic)
+        return _stages_needed(frozen_config.model, holding(tp))
 
     def widen(doubling: Array, tp_and_stages: tuple[Array, Array]) -> tuple[Array, Array]:
         tp, stages = tp_and_stages
@@ -69,7 +87,13 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     tp, stages = shard.tp, stages_at(shard.tp)
     if shard.auto_tp is not None:
         start = jnp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp)
-        tp, stages = jax.lax.fori_loop(1, DOUBLINGS, widen, (start[0], start[1]))
+        tp, stages = jax.lax.fori_loop(1, DOUBLINGS + 1, widen, (start[0], start[1]))
+        if shard.spatial is not None:
+            # SRAM chips split a layer any number of ways, so it takes no more than it must.
+            alone = holding(shard.tp)
+            fewest = jnp.minimum(jnp.ceil(1.0001 * alone.layer / alone.room), MOST_TP)
+            spread = (shard.spatial * shard.auto_tp > 0) & (tp > frozen.chip.domain_chips)
+            tp, stages = jnp.where(spread, fewest, tp), jnp.where(spread, stages_at(fewest), stages)
     # Where nothing fits, one layer to a stage is the nearest miss, and `status` says so.
     stages = jnp.minimum(stages, frozen_config.model.layers)
     pp = jnp.where(pool.shard.auto_pp > 0, stages, shard.pp)

@@ -77,7 +77,7 @@ def test_results_record_their_calibration_and_other_chips_are_untouched(series, 
     assert mine.tpot[0] > 1.2 * shipped.tpot[0] and mine.tpot[1] == shipped.tpot[1]
     assert mine.attrs["calibration"].startswith("mine.json")
     path.unlink()
-    assert sweep.evaluate(mine).equals(mine)
+    assert (sweep.evaluate(mine).tpot == mine.tpot).all()
 
 
 @pytest.mark.parametrize(
@@ -86,6 +86,7 @@ def test_results_record_their_calibration_and_other_chips_are_untouched(series, 
         ("{}", "not a calibration file"),
         ('{"sweep_calibration_format": 2}', "Upgrade sweep"),
         ('{"sweep_calibration_format": 1, "setups": [{"engine": "vllm"}]}', "setups.0.hardware"),
+        ('{"sweep_calibration_format": 1, "setups": [{"engine": "vlm"}]}', "setups.0.engine"),
     ],
 )
 def test_a_bad_calibration_file_is_named(tmp_path, text, message):

@@ -117,6 +117,7 @@ def test_max_batch_is_the_last_that_fits():
         ("Llama-3.1-405B", "gb200", 1, (8, 1)),
         ("falcon-7b", "tpu-v5e", 256, (1, 2)),  # 71 heads rule out every tp
         ("Llama-3.1-70B", "cerebras-wse3", 1, (1, 4)),
+        ("Kimi-K2-Instruct", "groq-lpu", 1, (82, 61)),  # 16.9 GB a layer, and 208 MB a chip
     ],
 )
 def test_auto_takes_tp_first_and_then_stages(model, hardware, batch, layout):
