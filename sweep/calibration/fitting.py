@@ -29,7 +29,7 @@ STEPS_A_JACOBIAN = 5
 HUBER_CORNER = 0.04
 """Errors beyond this count by their size, not its square: the fit aims at the median."""
 
-FADING = {"tpot": 0.05}
+FADING = {"tpot": 0.03}
 USUAL_FADING = 0.2
 """A row this far off pulls half as hard, so that a series of misconfigured runs cannot drag."""
 

@@ -21,9 +21,9 @@ DATED_SOURCES = ("argonne",)
 NOT_SHIPPED = "~"
 """Marks groups that keep a quirk of some rows out of the shared offsets, and are then dropped."""
 
-ROW_WEIGHT = 1.4
-SOURCE_WEIGHTS = {"argonne": 0.1, "ml-energy": 0.5, "llama.cpp": 12.0, "cloudrift": 5.0}
-METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.15, "latency": 1.0, "throughput": 0.5, "chip_power": 1.0}
+ROW_WEIGHT = 2.5
+SOURCE_WEIGHTS = {"argonne": 0.06, "ml-energy": 0.5, "llama.cpp": 12.0, "cloudrift": 4.0}
+METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.08, "latency": 1.0, "throughput": 0.5, "chip_power": 0.6}
 
 
 class Setup(NamedTuple):

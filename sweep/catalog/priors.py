@@ -67,7 +67,7 @@ PRIORS = {
     # Prompts and their admission. Those that touch only TTFT are left loose.
     "launch_time": Prior(0.6 * MS, 5 * MS, 0.2, 0.5, 0.3),
     "prefill_first": Prior(0.2, 1, 0.35, 1.0),
-    "lockstep": Prior(0.15, 1, 0.25, 2.0),
+    "lockstep": Prior(0.13, 1, 0.1, 0.3),
     "request_time": Prior(15 * MS, 300 * MS, 0.5, 1.2, 0.7),
     "token_time": Prior(2 * US, 50 * US, 0.5, 1.2, 0.7),
     "first_token_time": Prior(0.3 * MS, 5 * MS, 0.5, 1.2, 0.7),
@@ -88,7 +88,7 @@ SETUP_SPREAD = np.hypot(_SOFTWARE, _SILICON) + _COMMON / 2
 """How far one user's setup may lie from the shipped constants."""
 
 # SGLang runs a waiting prompt before any decode, which also keeps equal requests in step.
-_KNOWN_HABITS = {"sglang": {"prefill_first": 0.75, "lockstep": 0.8}}
+_KNOWN_HABITS = {"sglang": {"prefill_first": 0.75, "lockstep": 0.9}}
 
 
 def to_constants(z: np.ndarray) -> np.ndarray:

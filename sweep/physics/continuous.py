@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
-from sweep.physics.numerics import at_least, once, roofline
+from sweep.physics.numerics import at_least, once
 from sweep.physics.records import Array
 from sweep.physics.replica import Replica
 from sweep.physics.service import Service, arrival, closed_loop
@@ -17,9 +17,6 @@ HALF_BUSY = 0.1
 
 DRAINING = 0.3
 """A run that opens with a burst ends with as many requests in a batch that is this much emptier."""
-
-IN_STEP_TOKENS = 960.0
-"""With fixed lengths, short prompts that add up to about this many stay in step for good."""
 
 
 class Prefilling(NamedTuple):
@@ -61,42 +58,40 @@ def _decoding(replica: Replica, others: Array) -> Array:
     return 2 * others / (1 + load + slack + root)
 
 
-def _in_step(replica: Replica, others: Array) -> tuple[Array, Array | None]:
-    """The others that always arrive with a request, and the share that arrives in bursts."""
+def _in_waves(replica: Replica) -> Array | None:
+    """The share of requests that arrive together: in a burst, or because equals end together."""
     traffic = replica.traffic
     if traffic.fixed_lengths is None:
-        return 0.0, traffic.burst
+        return traffic.burst
     burst = 0.0 if traffic.burst is None else traffic.burst
-    mates = others * IN_STEP_TOKENS / roofline(IN_STEP_TOKENS, others * replica.prompt_tokens)
-    waves = (1 - burst) * replica.pool.constants.lockstep
-    return traffic.fixed_lengths * mates, burst + traffic.fixed_lengths * waves
+    return burst + traffic.fixed_lengths * (1 - burst) * replica.pool.constants.lockstep
 
 
 def continuous(replica: Replica) -> Service:
     constants = replica.pool.constants
     everyone_else = at_least(replica.traffic.batch, 1.0) - 1
-    mates, burst = _in_step(replica, everyone_else)
-    others = once(_decoding(replica, everyone_else - mates))
-    backlog = everyone_else - mates - others
+    burst = _in_waves(replica)
+    others = once(_decoding(replica, everyone_else))
+    backlog = everyone_else - others
     per_step = 1 / replica.steps
+    arriving = others * per_step
 
     burst_share = 0.0 if replica.traffic.burst is None else replica.traffic.burst
-    parts = once(replica.decode(1 + (mates + others) * (1 - DRAINING * burst_share)))
+    parts = once(replica.decode(1 + others * (1 - DRAINING * burst_share)))
     decode = parts.total
-    prefill = prefilling(replica, decode, others, 1 + mates + others * per_step)
-    stalled = others * prefill.stall * per_step
+    prefill = prefilling(replica, decode, others, 1 + arriving)
+    stalled = arriving * prefill.stall
     step_time = decode + stalled
 
     company = everyone_else / (everyone_else + 0.25)
     lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
     admission = company * (constants.admission_steps + lining_up) * decode
-    arriving = others * per_step
     busy = arriving / (arriving + HALF_BUSY)
     admission = admission + constants.admission_stalls * prefill.step * busy
     queued = backlog * step_time * replica.steps / (1 + others)
     if burst is not None:
         # In a burst, half of the prompts go before a request's own, and half stall it after.
-        half = burst * (everyone_else - mates) / 2 * once(replica.packed())
+        half = burst * everyone_else / 2 * once(replica.packed())
         stalled = (1 - burst) * stalled + half * per_step
         queued = (1 - burst) * queued + half
     ttft = arrival(replica) + admission + queued + prefill.own
