@@ -21,7 +21,7 @@ from sweep.physics.predict import NEED_A_RUN
 from sweep.physics.records import Array
 from sweep.version import VERSION
 
-BLOCK_POINTS = 2**18
+BLOCK_POINTS = 400_000
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,9 @@ class Job:
         }
 
     def chunks(self, block: int, results: dict[str, Array]) -> list[Chunk]:
-        offset = self.tiling.offset(block)
+        offset, inside = self.tiling.offset(block), self.tiling.inside(block)
         return [
-            Chunk(name, self.along(name, offset), compress(values))
+            Chunk(name, self.along(name, offset), compress(_only(values, self.along(name, inside))))
             for name, values in self.owned(block, results).items()
         ]
 
@@ -82,6 +82,15 @@ class Job:
         for array in self.packed:
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+
+def _only(values: np.ndarray, inside: tuple[slice, ...]) -> np.ndarray:
+    """Zeros in place of an edge block's padding, which then compresses to nothing."""
+    if values[inside].shape == values.shape:
+        return values
+    cleared = np.zeros_like(values)
+    cleared[inside] = values[inside]
+    return cleared
 
 
 def _configuration(grid: Grid, *, probe: bool) -> Configuration:

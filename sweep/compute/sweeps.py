@@ -93,8 +93,7 @@ def _in_memory(grid: Grid, job: Job, client: Any) -> xr.Dataset:
 def _copy(
     job: Job, block: int, results: Mapping[str, np.ndarray], arrays: Mapping[str, np.ndarray]
 ) -> None:
-    region = job.tiling.region(block)
-    inside = tuple(slice(0, part.stop - part.start) for part in region)
+    region, inside = job.tiling.region(block), job.tiling.inside(block)
     for name, values in results.items():
         arrays[name][job.along(name, region)] = values[job.along(name, inside)]
 

@@ -16,8 +16,7 @@ class Tiling:
         """Blocks of at most `points` that keep the last dimensions whole."""
         block = []
         for length in reversed(shape):
-            pieces = math.ceil(length / max(points, 1))
-            block.append(math.ceil(length / pieces))
+            block.append(_side(length, max(points, 1)))
             points = points // length
         return cls(shape, tuple(reversed(block)))
 
@@ -41,6 +40,10 @@ class Tiling:
             for start, side, length in zip(self.offset(number), self.block, self.shape, strict=True)
         )
 
+    def inside(self, number: int) -> tuple[slice, ...]:
+        """The same part, counted from the block's own corner."""
+        return tuple(slice(0, part.stop - part.start) for part in self.region(number))
+
     def cut(self, array: np.ndarray, number: int) -> np.ndarray:
         """A block of an array whose last dimensions broadcast to the grid, with edges padded."""
         first = array.ndim - len(self.shape)
@@ -50,3 +53,10 @@ class Tiling:
             if array.shape[axis] > side:
                 array = array.take(np.arange(start, start + side), axis, mode="clip")
         return array
+
+
+def _side(length: int, most: int) -> int:
+    """The side that wastes least, counting both the padded edge and a cost for each piece."""
+    fewest = math.ceil(length / most)
+    sides = (math.ceil(length / pieces) for pieces in range(fewest, min(2 * fewest, fewest + 64)))
+    return min(sides, key=lambda side: math.ceil(length / side) * (side + most / 10))

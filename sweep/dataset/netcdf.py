@@ -32,7 +32,7 @@ from sweep.grid.grid import Grid
 from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, is_netcdf
 
 UNFINISHED = ".partial"  # ends the name of the journal beside a file that is not yet whole
-DEFLATE_LEVEL = 1
+DEFLATE_LEVEL = 2
 # For each variable. The library's own default comes to most of a gigabyte over a whole result.
 CHUNK_CACHE_BYTES = 8 * 2**20
 
