@@ -36,7 +36,7 @@ class Replica(NamedTuple):
 
     def _decode_work(self, requests: Array, queries: Array, attending: Attending) -> Work:
         sequences = requests * self.traffic.samples / self.micro_batches(requests)
-        on_rank = at_least(sequences * (1 / self.pool.shard.dp), at_most(sequences, 1.0))
+        on_rank = once(at_least(sequences * (1 / self.pool.shard.dp), at_most(sequences, 1.0)))
         return Work(
             tokens=sequences * queries,
             rank_tokens=on_rank * queries,
@@ -48,8 +48,8 @@ class Replica(NamedTuple):
 
     def _with_prompts(self, work: Work, prompts: Array, on_rank: Array) -> Work:
         return work._replace(
-            tokens=work.tokens + prompts * self.prompt_tokens,
-            rank_tokens=work.rank_tokens + on_rank * self.prompt_tokens,
+            tokens=once(work.tokens + prompts * self.prompt_tokens),
+            rank_tokens=once(work.rank_tokens + on_rank * self.prompt_tokens),
             attention=work.attention + on_rank * self.prompt_attention,
         )
 
@@ -61,7 +61,7 @@ class Replica(NamedTuple):
 
     def _waiting_on_stages(self, requests: Array) -> Array:
         """Once micro-batches fill the stages, the slowest stage sets the pace."""
-        return at_least(self.micro_batches(requests) * self.slowest_stage, 1.0)
+        return once(at_least(self.micro_batches(requests) * self.slowest_stage, 1.0))
 
     def decode(self, requests: Array) -> Parts:
         """The time between two steps of a sequence, with `requests` decoding and no prompt."""

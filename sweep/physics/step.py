@@ -220,6 +220,7 @@ def step(costs: StepCosts, work: Work) -> Parts:
     idle = _idle_share(experts, work.tokens)
     touched = 1 - idle
     straggling = 1 + experts.imbalance * jnp.sqrt(idle / at_least(touched, 1e-6) + TINY)
+    touched, straggling = once((touched, straggling))
     expert_read, expert_compute = split_roofline(
         experts.read_all * touched, experts.per_token * work.tokens
     )
