@@ -27,6 +27,9 @@ ROW_WEIGHTS = {"ttft": 10.0, "chip_power": 10.0}
 USUAL_ROW_WEIGHT = 30.0
 """One over the error expected of a row once its setup is known."""
 
+PACE_SPREAD = 0.2
+"""A setup may be this much slower or faster throughout, as versions of an engine are."""
+
 # Beyond these factors a row is a slip, not a slow engine. Queues make TTFT the most erratic.
 WILD_FACTOR = {"ttft": 50.0}
 USUAL_WILD_FACTOR = 8.0
@@ -99,6 +102,7 @@ def _fitted(table: Measurements) -> Calibration:
     freedom = np.cbrt(np.bincount(setup_of_row).clip(max=8))
     groups = [{str(at): own * priors.SETUP_SPREAD} for at, own in enumerate(freedom)]
     hierarchy = Hierarchy.of(setup_of_row, start, groups)
+    hierarchy = hierarchy.with_joint_moves("pace", PACE_SPREAD * priors.slowing(start))
     residuals = Residuals(table)
     by_metric = [ROW_WEIGHTS.get(name, USUAL_ROW_WEIGHT) for name in residuals.metrics]
     weights = np.outer(by_metric, np.ones(table.rows.count))

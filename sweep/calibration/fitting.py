@@ -102,6 +102,13 @@ class Hierarchy:
         spread = sparse.csr_array((sizes, (rows, parameters)), shape=(start.size, len(columns)))
         return cls(setup_of_row, start, spread, list(columns))
 
+    def with_joint_moves(self, name: str, moves: np.ndarray) -> "Hierarchy":
+        """One more parameter for each setup, which moves its constants together by its row."""
+        added = sparse.block_diag([move[:, None] for move in moves])
+        names = [(str(setup), name, 1.0) for setup in range(len(moves))]
+        spread = sparse.csr_array(sparse.hstack([self.spread, added]))
+        return replace(self, spread=spread, names=self.names + names)
+
     @functools.cached_property
     def blocks(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each setup: its rows, its parameters, and its dense part of `spread`."""

@@ -190,7 +190,6 @@ def _check_constants(constants: Mapping[str, float]) -> None:
     for name, value in constants.items():
         if name not in priors.PRIORS:
             raise unknown("constant", name, priors.PRIORS, "Calibrate again.")
-        divisor = name.endswith(("_bandwidth", "_compute", "_efficiency"))
         high = max(priors.PRIORS[name].high, getattr(Constants(), name))
-        if value > high or (divisor and value == 0):
+        if value > high or (priors.is_efficiency(name) and value == 0):
             raise SweepError(f"{name}: {value:g} is outside 0 to {high:g}. Calibrate again.")

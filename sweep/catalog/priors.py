@@ -131,3 +131,15 @@ def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
         family: _SILICON,
         f"{engine} on {family}": 0.7 * np.sqrt(_SOFTWARE * _SILICON),
     }
+
+
+def slowing(z: np.ndarray) -> np.ndarray:
+    """The change of `z` that lengthens every time, and lowers every efficiency, by one e-fold."""
+    times = [name.endswith(("_time", "_ramp", "_start", "_passes")) for name in PRIORS]
+    rates = [is_efficiency(name) for name in PRIORS]
+    # Near its ceiling a constant hardly follows z, so the step there is held to four.
+    return np.subtract(times, rates, dtype=float) * np.minimum(1 + np.exp(z), 4)
+
+
+def is_efficiency(name: str) -> bool:
+    return name.endswith(("_bandwidth", "_compute", "_efficiency"))

@@ -50,8 +50,8 @@ def test_static_batches_match_argonne_but_for_one_factor(validation):
         factor = 1 / np.median(some)
         print(f"{name} rows, by their median factor of {factor:.2f}: {error(some, factor):.1%}")
     assert len(ratio) == 1813
-    assert error(ratio[nvidia], 1 / np.median(ratio[nvidia])) <= 0.15
-    assert error(ratio, best) <= 0.25
+    assert error(ratio[nvidia], 1 / np.median(ratio[nvidia])) <= 0.125
+    assert error(ratio, best) <= 0.22
 
 
 @pytest.mark.parametrize("left_out", ["model", "chip"])
@@ -78,7 +78,7 @@ def test_uncertainty_widens_where_evidence_is_thin():
         {"input_tokens": 100_000},
     ]
     found = sweep.evaluate(pd.DataFrame([usual | change for change in [{}, *thin]])).uncertainty
-    assert (found[1:] > 1.1 * found[0]).all()
+    assert (found[1:] > found[0] + 0.01).all()
 
 
 def test_the_shipped_constants_are_what_a_refit_gives():

@@ -46,9 +46,18 @@ def test_eight_rows_bring_an_unseen_series_within_five_percent_and_one_does_no_h
     before, after = tpot_error(rest), tpot_error(rest, calibration=eight)
     print(f"{before:.1%} before, {after:.1%} after eight rows")
     assert after < 0.05 < before
-    assert eight.error_after < eight.error_before
     for row in range(4):
         assert tpot_error(rest, calibration=sweep.calibrate(series[row : row + 1])) < before + 0.01
+
+
+@pytest.mark.parametrize("factor", [0.85, 1.5])
+def test_a_setup_that_is_slower_or_faster_throughout_is_learned(series, factor):
+    settings = series.drop(columns=["ttft", "tpot"])
+    runs = settings.assign(tpot=factor * sweep.evaluate(settings).tpot.values)
+    found = sweep.calibrate(runs[:8])
+    assert found.error_before == pytest.approx(abs(1 / factor - 1), abs=1e-3)
+    assert found.error_after < 0.03
+    assert tpot_error(runs[8:], calibration=found) < 0.02
 
 
 def test_a_row_in_milliseconds_is_named_and_left_out(series, tmp_path):

@@ -47,7 +47,7 @@ def test_plain_xarray_reads_the_file(path, engine):
 def test_ncdump_reads_the_file(path):
     text = subprocess.check_output(["ncdump", "-s", path], text=True)
     assert 'speed:units = "tokens/s"' in text
-    assert "speed:_DeflateLevel = 1" in text
+    assert "speed:_DeflateLevel = 2" in text
     assert 'hardware = "h100-sxm", "b200"' in " ".join(text.split())
     first = text.rpartition(" speed =")[2].partition(",")[0]
     assert float(first) == pytest.approx(reference().speed.values.flat[0], rel=1e-6)

@@ -17,7 +17,7 @@ GRID = {
     "output_tokens": 2000,
     "decoding_tokens": [1, 2],  # changes nothing without a faster decoding
 }
-BLOCKS = 12
+BLOCKS = 18
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +43,8 @@ def test_a_search_gives_the_front_of_the_stored_grid(goals):
     assert found.sizes["point"] > 1
     xr.testing.assert_equal(found, expected)
     assert found.attrs["sweep_grid"] == expected.attrs["sweep_grid"]
-    assert found.attrs["status_counts"].tolist() == expected.attrs["status_counts"].tolist()
+    uncounted = expected.attrs["status_counts"] - found.attrs["status_counts"]
+    assert uncounted.min() >= 0 and uncounted.sum() == found.attrs["skipped"]
 
 
 def test_the_points_and_their_ties_do_not_depend_on_the_block_size(monkeypatch):

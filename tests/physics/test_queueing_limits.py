@@ -47,7 +47,7 @@ def linear(point):
     traffic = Traffic(point["batch"], point["input_tokens"], point["output_tokens"], 0.0, 0.0)
     pool = Pool(None, Shard(1.0, 1.0, 1.0, 1.0), Engine(0.9, 8192.0, 0.0, 1.0), Constants())
     known = {"pool": pool, "traffic": traffic, "stride": Stride(), "slowest_stage": 1.0}
-    known["prompt_tokens"] = traffic.input_tokens
+    known |= {"prompt_tokens": traffic.input_tokens, "intricate_layers": 0.0}
     return Linear(**dict.fromkeys(Replica._fields) | known)
 
 
