@@ -23,6 +23,8 @@ import netCDF4
 import numpy as np
 import xarray as xr
 from isal import isal_zlib
+from xarray.backends import CachingFileManager, NetCDF4DataStore
+from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from sweep import files
 from sweep.dataset.labels import global_attributes, grid_coordinates, result_attributes
@@ -196,12 +198,20 @@ def open_result(source: str | PathLike[str] | xr.Dataset) -> xr.Dataset:
         cause = "not a NetCDF-4 file" if path.exists() else "no such file"
         raise SweepError(f"{path}: {cause}. Give a result that `sweep run` wrote.")
     try:
-        with _small_chunk_cache():
-            dataset = xr.open_dataset(path, engine="netcdf4")
+        dataset = _open_afresh(str(path.absolute()))
     except (OSError, ValueError) as error:
         raise SweepError(f"{path}: cannot be opened ({error}). Run its grid again.") from None
     if dataset.attrs.get(FORMAT_ATTRIBUTE, FORMAT) > FORMAT:
         raise SweepError(f"{path}: written by a later version of sweep. Upgrade this one.")
+    return dataset
+
+
+def _open_afresh(path: str) -> xr.Dataset:
+    """With a handle of its own: xarray shares them by path, and a rerun replaces the file."""
+    handle = CachingFileManager(netCDF4.Dataset, path, mode="r", lock=NETCDF4_PYTHON_LOCK)
+    with _small_chunk_cache():
+        dataset = xr.open_dataset(NetCDF4DataStore(handle, mode="r"), engine="store")
+    dataset.encoding["source"] = path
     return dataset
 
 

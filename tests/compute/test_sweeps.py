@@ -75,6 +75,13 @@ def test_a_reader_keeps_the_old_result_while_a_new_one_replaces_it(out):
     xr.testing.assert_identical(new, run_here(batch=range(2, 49)))
 
 
+def test_dask_tells_the_old_result_from_the_one_that_replaced_it(out):
+    old = run_here(out=out, hardware_price=2)
+    new = run_here(out=out, hardware_price=6)
+    ratio = (new.cost.chunk() / old.cost.chunk()).compute()
+    assert [float(ratio.min()), float(ratio.max())] == pytest.approx([3, 3], rel=1e-5)
+
+
 @pytest.mark.parametrize("share", [0.1, 0.6, 0.9, 0.99])
 def test_a_failed_write_keeps_the_earlier_file_and_the_blocks(out, share):
     run_here(out=out).close()
