@@ -104,7 +104,7 @@ class Hierarchy:
 
     def with_joint_moves(self, name: str, moves: np.ndarray) -> "Hierarchy":
         """One more parameter for each setup, which moves its constants together by its row."""
-        added = sparse.block_diag([move[:, None] for move in moves])
+        added = sparse.block_diag([sparse.coo_array(move[:, None]) for move in moves])
         names = [(str(setup), name, 1.0) for setup in range(len(moves))]
         spread = sparse.csr_array(sparse.hstack([self.spread, added]))
         return replace(self, spread=spread, names=self.names + names)
