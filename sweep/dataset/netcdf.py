@@ -208,6 +208,7 @@ def open_result(source: str | PathLike[str] | xr.Dataset) -> xr.Dataset:
 
 def _open_afresh(path: str) -> xr.Dataset:
     """With a handle of its own: xarray shares them by path, and a rerun replaces the file."""
+    handle: CachingFileManager[Any]
     handle = CachingFileManager(netCDF4.Dataset, path, mode="r", lock=NETCDF4_PYTHON_LOCK)
     with _small_chunk_cache():
         dataset = xr.open_dataset(NetCDF4DataStore(handle, mode="r"), engine="store")
