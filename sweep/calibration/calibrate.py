@@ -110,7 +110,7 @@ def _fitted(table: Measurements) -> Calibration:
     fitted = priors.to_constants(hierarchy.by_setup(fit(residuals, hierarchy, weights)))
     new = tuple(
         Setup(
-            engine=setup.engine,  # type: ignore[arg-type]
+            engine=setup.engine,
             hardware=setup.chip.id,
             rows=int(np.sum(setup_of_row == at)),
             constants={

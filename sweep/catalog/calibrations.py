@@ -21,7 +21,7 @@ from pydantic import (
 from sweep import files
 from sweep.catalog import priors
 from sweep.catalog.chips import Hardware, find_chip, in_catalog
-from sweep.catalog.engines import DATAFLOW, stack
+from sweep.catalog.engines import DATAFLOW, ENGINES, stack
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.physics.constants import Constants, Errors
 
@@ -88,7 +88,7 @@ class Setup(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    engine: Annotated[Literal["vllm", "sglang", "trtllm", "atom", "llama.cpp", "dataflow"], _FOLDED]
+    engine: Annotated[Literal[*ENGINES, DATAFLOW], _FOLDED]  # type: ignore[valid-type]
     hardware: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     rows: Annotated[int, Field(ge=1)]
     constants: dict[str, Annotated[float, Field(ge=0)]]

@@ -17,6 +17,7 @@ _VENDORS = {
     "atom": ("amd",),
     "llama.cpp": ("nvidia", "amd", "apple"),
 }
+ENGINES = tuple(_VENDORS)
 
 
 def _is_dataflow(chip: Hardware) -> bool:

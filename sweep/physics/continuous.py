@@ -58,26 +58,25 @@ def _decoding(replica: Replica, others: Array) -> Array:
     return 2 * others / (1 + load + slack + root)
 
 
-def _in_waves(replica: Replica) -> Array | None:
+def _in_waves(replica: Replica, burst: Array) -> Array | None:
     """The share of requests that arrive together: in a burst, or because equals end together."""
     traffic = replica.traffic
     if traffic.fixed_lengths is None:
         return traffic.burst
-    burst = 0.0 if traffic.burst is None else traffic.burst
     return burst + traffic.fixed_lengths * (1 - burst) * replica.pool.constants.lockstep
 
 
 def continuous(replica: Replica) -> Service:
     constants = replica.pool.constants
     everyone_else = at_least(replica.traffic.batch, 1.0) - 1
-    burst = _in_waves(replica)
+    burst = 0.0 if replica.traffic.burst is None else replica.traffic.burst
+    in_waves = _in_waves(replica, burst)
     others = once(_decoding(replica, everyone_else))
     backlog = everyone_else - others
     per_step = 1 / replica.steps
     arriving = others * per_step
 
-    burst_share = 0.0 if replica.traffic.burst is None else replica.traffic.burst
-    parts = once(replica.decode(1 + others * (1 - DRAINING * burst_share)))
+    parts = once(replica.decode(1 + others * (1 - DRAINING * burst)))
     decode = parts.total
     prefill = prefilling(replica, decode, others, 1 + arriving)
     stalled = arriving * prefill.stall
@@ -89,11 +88,11 @@ def continuous(replica: Replica) -> Service:
     busy = arriving / (arriving + HALF_BUSY)
     admission = admission + constants.admission_stalls * prefill.step * busy
     queued = backlog * step_time * replica.steps / (1 + others)
-    if burst is not None:
-        # In a burst, half of the prompts go before a request's own, and half stall it after.
-        half = burst * everyone_else / 2 * once(replica.packed())
-        stalled = (1 - burst) * stalled + half * per_step
-        queued = (1 - burst) * queued + half
+    if in_waves is not None:
+        # In a wave, half of the prompts go before a request's own, and half stall it after.
+        half = in_waves * everyone_else / 2 * once(replica.packed())
+        stalled = (1 - in_waves) * stalled + half * per_step
+        queued = (1 - in_waves) * queued + half
     ttft = arrival(replica) + admission + queued + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
     return closed_loop(replica, once(ttft), token._replace(prefill=once(token.prefill)))

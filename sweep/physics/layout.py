@@ -84,14 +84,14 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
         step = wanted & allowed & (shard.auto_tp > 0)  # type: ignore[operator]
         return jnp.where(step, wider, tp), jnp.where(step, stages_at(wider), stages)
 
-    tp, stages = shard.tp, stages_at(shard.tp)
+    given = holding(shard.tp)
+    tp, stages = shard.tp, _stages_needed(frozen_config.model, given)
     if shard.auto_tp is not None:
         start = jnp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp)
         tp, stages = jax.lax.fori_loop(1, DOUBLINGS + 1, widen, (start[0], start[1]))
         if shard.spatial is not None:
             # SRAM chips split a layer any number of ways, so it takes no more than it must.
-            alone = holding(shard.tp)
-            fewest = jnp.minimum(jnp.ceil(1.0001 * alone.layer / alone.room), MOST_TP)
+            fewest = jnp.minimum(jnp.ceil(1.0001 * given.layer / given.room), MOST_TP)
             spread = (shard.spatial * shard.auto_tp > 0) & (tp > frozen.chip.domain_chips)
             tp, stages = jnp.where(spread, fewest, tp), jnp.where(spread, stages_at(fewest), stages)
     # Where nothing fits, one layer to a stage is the nearest miss, and `status` says so.
