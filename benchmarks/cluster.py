@@ -19,12 +19,12 @@ import xarray as xr
 
 import sweep
 from benchmarks.figures import Figure, main, timed
+from sweep.api.run import compressed_block
 from sweep.compute.allocator import keep_freed_memory
 from sweep.compute.cluster import connect
 from sweep.compute.execute import execute
 from sweep.compute.job import plan_job
 from sweep.compute.journal import Journal
-from sweep.compute.sweeps import compressed_block
 from sweep.dataset.netcdf import unpack_chunks, write_chunks
 from sweep.grid.grid import load_grid
 

@@ -48,3 +48,11 @@ def unknown(kind: str, name: str, known: Iterable[str], hint: str = "") -> Sweep
     elif options and (len(options) <= 12 or not hint):
         parts.append(f"Choose from {', '.join(options)}.")
     return SweepError(" ".join([*parts, hint]).strip())
+
+
+def listed(items: Iterable[str], most: int = 8) -> str:
+    """Names as a sentence has them: "a, b and c", or "a, b and 5 more"."""
+    names = list(items)
+    if len(names) > most:
+        names[most - 1 :] = [f"{len(names) - most + 1} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -8,14 +8,19 @@ import sweep
 PACKAGE = Path(sweep.__file__).parent
 TOP_DOWN = [
     "cli",
+    "api",
     "views",
-    "optimize",
+    "planning",
+    "search",
+    "pareto",
     "calibration",
+    "replay",
     "compute",
     "dataset",
     "grid",
     "catalog",
     "physics",
+    "io",
 ]
 
 

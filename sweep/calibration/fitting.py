@@ -19,8 +19,8 @@ from sweep.calibration.measurements import Measurements
 from sweep.catalog import priors
 from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
 from sweep.compute.points import row_configuration
-from sweep.physics.configuration import Configuration
-from sweep.physics.constants import Constants
+from sweep.physics.records.configuration import Configuration
+from sweep.physics.records.constants import Constants
 
 CONSTANTS = len(priors.PRIORS)
 NUDGE = 0.02

@@ -17,8 +17,8 @@ from sweep.errors import SweepError, at, quoted
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.rows import Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
-from sweep.grid.tables import Table, read_table
 from sweep.grid.units import quantity, unit_size
+from sweep.io.tables import Table, read_table
 
 MeasurementSource: TypeAlias = TableSource | Sequence[str | PathLike[str]]
 

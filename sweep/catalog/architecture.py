@@ -9,9 +9,9 @@ from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from pydantic import Field, ValidationError, model_validator
 
 from sweep.catalog import layers as kinds
-from sweep.catalog.layers import AnyBlock, Block, Elements, Frozen, Size, SizeOrNone
+from sweep.catalog.layers import AnyBlock, Elements, Frozen, Size, SizeOrNone, Sublayer
 from sweep.errors import SweepError, quoted
-from sweep.physics.records import Cache, Model
+from sweep.physics.records.model import Cache, Model
 
 MAX_PARAMETERS = 1e16
 
@@ -20,7 +20,7 @@ Precision = Literal["fp32", "bf16", "fp16", NarrowFormat]
 Part = Literal["attention", "mlp", "shared_experts", "routed_experts"]
 PARTS: tuple[Part, ...] = get_args(Part)
 
-B = TypeVar("B", bound=Block)
+B = TypeVar("B", bound=Sublayer)
 
 
 class Quantized(Frozen):
@@ -147,11 +147,11 @@ class Architecture(Frozen):
         }
 
 
-def _count(blocks: Iterable[Block]) -> int:
+def _count(blocks: Iterable[Sublayer]) -> int:
     return sum(block.count for block in blocks)
 
 
-def _merged_caches(blocks: Iterable[Block]) -> tuple[Cache, ...]:
+def _merged_caches(blocks: Iterable[Sublayer]) -> tuple[Cache, ...]:
     """Sum the caches that differ only in size. A model with none gets one that is empty."""
     additive = ("elements", "decode_flops", "prefill_flops")
     totals: dict[Cache, Counter[str]] = {}

@@ -18,12 +18,12 @@ from pydantic import (
     ValidationError,
 )
 
-from sweep import files
 from sweep.catalog import priors
 from sweep.catalog.chips import Hardware, find_chip, in_catalog
 from sweep.catalog.engines import DATAFLOW, ENGINES, stack
 from sweep.errors import SweepError, at, quoted, unknown
-from sweep.physics.constants import Constants, Errors
+from sweep.io import files
+from sweep.physics.records.constants import Constants, Errors
 
 FORMAT = 1
 FORMAT_KEY = "sweep_calibration_format"

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from sweep.errors import SweepError, at, quoted, unknown
-from sweep.physics.records import Chip
+from sweep.physics.records.chip import Chip
 
 # The upper limit leaves room for products of these figures in float32.
 Positive = Annotated[float, Field(gt=0, le=1e24, strict=True, allow_inf_nan=False)]

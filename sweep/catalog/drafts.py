@@ -1,7 +1,7 @@
 """The small models that propose tokens in speculative decoding."""
 
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.layers import MAX_SIZE, Attending, Attention, Block, Experts, Mlp
+from sweep.catalog.layers import MAX_SIZE, Attending, Attention, Experts, Mlp, Sublayer
 
 EAGLE_VOCABULARY = 32_000
 
@@ -9,8 +9,8 @@ EAGLE_VOCABULARY = 32_000
 def mtp_draft(model: Architecture) -> Architecture:
     """A multi-token-prediction module: one more layer of the model's own kind."""
     attending = [block for block in model.blocks if isinstance(block, Attending)]
-    feed_forward: list[Block] = [*model.blocks_of(Mlp), *model.blocks_of(Experts)]
-    layer: list[Block] = [(attending or model.mixers)[-1], *feed_forward[-1:]]
+    feed_forward: list[Sublayer] = [*model.blocks_of(Mlp), *model.blocks_of(Experts)]
+    layer: list[Sublayer] = [(attending or model.mixers)[-1], *feed_forward[-1:]]
     # The 2d × d matrix that joins the hidden state to the next embedding weighs as this MLP does.
     joining = Mlp(kind="mlp", count=1, size=model.width, gated=False)
     return model.changed(

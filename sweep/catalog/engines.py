@@ -1,7 +1,7 @@
 """Serving engines: where each runs, and how it is set up unless told otherwise."""
 
 from sweep.catalog.chips import Hardware
-from sweep.physics.configuration import Engine
+from sweep.physics.records.configuration import Engine
 
 DATAFLOW = "dataflow"
 """The makers' own stacks on chips that compile a whole model in place, and launch no kernels."""

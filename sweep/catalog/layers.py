@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from sweep.physics.records import UNLIMITED, Cache
+from sweep.physics.records.model import UNLIMITED, Cache
 
 MAX_LAYERS = 2048
 MAX_SIZE = 2**24
@@ -29,7 +29,7 @@ class Weights(NamedTuple):
     size: int
 
 
-class Block(Frozen):
+class Sublayer(Frozen):
     """`count` mixers or feed-forward blocks of one shape."""
 
     count: Annotated[int, Field(ge=1, le=MAX_LAYERS, strict=True)]
@@ -42,7 +42,7 @@ class Block(Frozen):
         return iter(())
 
 
-class Attention(Block):
+class Attention(Sublayer):
     """Multi-head, grouped-query or multi-query attention."""
 
     kind: Literal["attention"]
@@ -107,7 +107,7 @@ class Indexer(Frozen):
         )
 
 
-class LatentAttention(Block):
+class LatentAttention(Sublayer):
     """Multi-head latent attention (MLA): all heads share one cached latent and one rope key."""
 
     kind: Literal["latent"]
@@ -152,7 +152,7 @@ class LatentAttention(Block):
             yield index.cache()
 
 
-class CompressedAttention(Block):
+class CompressedAttention(Sublayer):
     """One head that is both key and value: a window of tokens, then one entry for every `ratio`."""
 
     kind: Literal["compressed"]
@@ -200,7 +200,7 @@ def own_indexer(block: LatentAttention | CompressedAttention) -> Indexer | None:
     return block.indexer if block.indexer and not block.indexer.borrowed else None
 
 
-class Recurrent(Block):
+class Recurrent(Sublayer):
     """A mixer with a fixed state: Mamba, a gated delta net, linear attention or a convolution."""
 
     kind: Literal["recurrent"]
@@ -221,7 +221,7 @@ def _feed_forward(part: str, width: int, size: int, gated: bool, bias: bool) -> 
     yield Weights(part, "down_proj", (size + bias) * width if size else 0)
 
 
-class Mlp(Block):
+class Mlp(Sublayer):
     kind: Literal["mlp"]
     size: Size
     gated: bool = True
@@ -231,7 +231,7 @@ class Mlp(Block):
         return _feed_forward("mlp", width, self.size, self.gated, self.bias)
 
 
-class Experts(Block):
+class Experts(Sublayer):
     kind: Literal["experts"]
     experts: Size
     per_token: Size

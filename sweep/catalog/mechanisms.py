@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.drafts import eagle_draft, mtp_draft
-from sweep.physics.configuration import Task
+from sweep.physics.records.configuration import Task
 
 DEPARTURE_INTERVAL = 1.0
 

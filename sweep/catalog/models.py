@@ -15,7 +15,7 @@ from sweep.catalog.changes import apply_changes
 from sweep.catalog.configs.keys import lower_case
 from sweep.catalog.configs.reader import read_config, read_table
 from sweep.errors import SweepError, at, closest, quoted, unknown
-from sweep.files import read_json
+from sweep.io.files import read_json
 
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _HUB_PAGE = re.compile(r"^https?://(huggingface|hf)\.co/([^/]+/[^/?#]+).*")

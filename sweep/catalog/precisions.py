@@ -6,7 +6,7 @@ from typing import get_args
 from sweep.catalog.architecture import PARTS, Architecture, Part, Precision, Quantized
 from sweep.catalog.layers import Experts
 from sweep.errors import unknown
-from sweep.physics.records import Format, Formats
+from sweep.physics.records.model import Format, Formats
 
 PRECISIONS: tuple[str, ...] = ("native", *get_args(Precision))
 KV_BYTES = {"fp32": 4.0, "bf16": 2.0, "fp16": 2.0, "fp8": 1.0, "int8": 1.0, "int4": 0.5}

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 
 from sweep.catalog.chips import Hardware, catalog_chips
-from sweep.physics.pricing import PriceFit, estimated_price, priced_amounts
+from sweep.physics.outcomes.pricing import PriceFit, estimated_price, priced_amounts
 
 # Memory, bandwidth and arithmetic grow together in real chips, and a free fit prices some of them
 # at nothing. This much pull towards equal shares keeps every rate above zero.
@@ -29,7 +29,8 @@ def held_out_errors() -> dict[str, float]:
     chips = _priced_chips()
     fits = {chip: _fitted([other for other in chips if other is not chip]) for chip in chips}
     return {
-        chip.id: estimated_price(chip.numbers(), fit) / chip.price - 1 for chip, fit in fits.items()
+        chip.id: float(estimated_price(chip.numbers(), fit)) / chip.price - 1
+        for chip, fit in fits.items()
     }
 
 
@@ -42,7 +43,7 @@ def _priced_chips() -> list[Hardware]:
 def _fitted(chips: Sequence[Hardware]) -> PriceFit:
     from scipy.optimize import least_squares  # slow to import, and seldom needed
 
-    per_dollar = np.array([np.divide(priced_amounts(c.numbers()), c.price) for c in chips])
+    per_dollar = np.array([np.array(priced_amounts(c.numbers())) / c.price for c in chips])
     parts_a_chip = np.count_nonzero(per_dollar[0])
     equal_shares = np.array([1 / np.median(part[part > 0]) for part in per_dollar.T]) / parts_a_chip
 

@@ -6,8 +6,8 @@ from importlib.resources import files
 
 from sweep.catalog.scores import CHANCE, published_score
 from sweep.errors import unknown
-from sweep.physics.quality_records import QualityConstants, Score
-from sweep.physics.records import Strategy
+from sweep.physics.records.configuration import Strategy
+from sweep.physics.records.quality import QualityConstants, Score
 
 CONSTANTS_FILE = files("sweep.catalog") / "data" / "quality.toml"
 
@@ -35,7 +35,7 @@ STRATEGIES = {
     "best-of-n": Strategy(
         best_of_n=1.0,
         samples=8.0,
-        verifier_accuracy=round(quality_constants().verifier_accuracy, 2),
+        verifier_accuracy=round(float(quality_constants().verifier_accuracy), 2),
     ),
     "majority": Strategy(majority=1.0, samples=8.0),
     "refine": Strategy(refine=1.0, rounds=3.0),

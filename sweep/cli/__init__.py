@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from sweep.cli import catalog, fronts, measured, parts, process, single
-from sweep.version import VERSION
+from sweep.version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -41,7 +41,7 @@ for _name, _command in _COMMANDS.items():
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"sweep {VERSION}")
+        print(f"sweep {__version__}")
         raise typer.Exit
 
 

@@ -9,7 +9,7 @@ import typer
 from sweep.cli import process
 from sweep.cli.options import Format
 from sweep.errors import SweepError
-from sweep.views.text.words import screen_width
+from sweep.views.terminal.words import screen_width
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -37,10 +37,10 @@ def save(points: "xr.Dataset", out: Path | None) -> None:
 
 
 def show(points: "xr.Dataset", format: Format, view: "Callable[[xr.Dataset, int], str]") -> None:
-    from sweep.views.text.points import Points
+    from sweep.views.terminal.points import PointTable
 
     is_table = format == Format.TABLE
-    if text := view(points, screen_width()) if is_table else Points(points).as_records(format):
+    if text := view(points, screen_width()) if is_table else PointTable(points).as_records(format):
         process.emit(text)
     if not points.sizes["point"]:
         raise typer.Exit(process.NO_ANSWER)  # a warning has said why

@@ -6,10 +6,10 @@ import tomllib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from sweep import files
 from sweep.errors import SweepError, at, quoted
 from sweep.grid.settings import SETTINGS, Setting, find_setting, folded_key
 from sweep.grid.units import quantity
+from sweep.io import files
 
 _ASSIGNMENT = re.compile(r"([A-Za-z][\w -]*)=(.*)", re.DOTALL)
 _PATH_SETTINGS = ("model", "decoding_draft")

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from sweep import files
 from sweep.cli import process
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError, unknown
 from sweep.grid.source import shipped_grids
-from sweep.views.text.words import screen_width
+from sweep.io import files
+from sweep.views.terminal.words import screen_width
 
 GRIDS = Path("grids")
 
@@ -32,7 +32,7 @@ def show(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Show the catalogue, the settings and the results."""
-    from sweep.views.text.listings import LISTINGS, overview
+    from sweep.views.terminal.listings import LISTINGS, overview
 
     if topic is None:
         if format != Format.TABLE:

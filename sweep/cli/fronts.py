@@ -16,7 +16,7 @@ from sweep.cli import options, process
 from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
-from sweep.views.text.words import plain
+from sweep.views.terminal.words import plain
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -99,7 +99,7 @@ def pareto(
 ) -> None:
     """Print the front of a result."""
     from sweep.dataset.netcdf import open_result
-    from sweep.views.selecting import narrowed
+    from sweep.dataset.selection import narrowed
 
     arguments = read_arguments(words)
     path = Path(arguments.file("a result of `sweep run`"))
@@ -127,14 +127,14 @@ def evaluate(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Compute one result for each row of a table."""
-    from sweep.views.text.points import Points
+    from sweep.views.terminal.points import PointTable
 
     arguments = read_arguments(words)
     table = arguments.file("a CSV file, or use `sweep explain` for one configuration")
     keep_inputs(out, table, grid)
     result = sweep.evaluate(table, grid=grid, **arguments.settings)
     save(result, out)
-    show(result, format, lambda points, width: Points(points).text(width))
+    show(result, format, lambda points, width: PointTable(points).text(width))
 
 
 def report(
@@ -143,7 +143,7 @@ def report(
 ) -> None:
     """Write one offline HTML page that explores a result."""
     from sweep.dataset.netcdf import open_result
-    from sweep.views.selecting import narrowed
+    from sweep.dataset.selection import narrowed
 
     arguments = read_arguments(words)
     path = Path(arguments.file("a result of `sweep run`"))
@@ -155,7 +155,7 @@ def report(
 
 
 def _show_front(front: "xr.Dataset", format: Format, export: str) -> None:
-    from sweep.views.text.front import front_text
+    from sweep.views.terminal.front import front_text
 
     show(front, format, partial(front_text, closing=[export] * ("model" in front.variables)))
 
@@ -178,8 +178,8 @@ def _with_goals(path: str | None, settings: dict[str, Any], typed: dict[str, Any
     from sweep.grid.grid import load_grid
     from sweep.grid.settings import folded_key
     from sweep.grid.source import read_source
-    from sweep.optimize.criteria import check_goals
-    from sweep.optimize.quantities import grid_quantities
+    from sweep.pareto.criteria import check_goals
+    from sweep.pareto.quantities import grid_quantities
 
     source = read_source(path)
     grid = load_grid(source, settings)

@@ -11,7 +11,7 @@ from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError
-from sweep.views.text.words import screen_width
+from sweep.views.terminal.words import screen_width
 
 _FILES = "Tables, or the result files of benchmark clients. Settings say what the files do not."
 
@@ -27,8 +27,8 @@ def validate(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Compare predictions with measurements: yours, or the shipped ones."""
-    from sweep import files
-    from sweep.views.text.accuracy import validation_text
+    from sweep.io import files
+    from sweep.views.terminal.accuracy import validation_text
 
     paths, settings = read_arguments(words)
     keep_inputs(out, *paths, grid)
@@ -51,7 +51,7 @@ def calibrate(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Fit the constants of your own engines and chips to your measurements."""
-    from sweep.views.text.accuracy import calibration_records, calibration_text
+    from sweep.views.terminal.accuracy import calibration_records, calibration_text
 
     paths, settings = read_arguments(words)
     if not paths:

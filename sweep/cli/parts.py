@@ -23,7 +23,7 @@ def compose(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Find the front of a task that several models share."""
-    from sweep.views.text.parts import composed_text
+    from sweep.views.terminal.parts import composed_text
 
     arguments = read_arguments(words, of_parts=True)
     grid = arguments.file("a grid with roles; `sweep init council` writes one")
@@ -41,7 +41,7 @@ def plan(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Find the cheapest fleet for several tiers of demand."""
-    from sweep.views.text.parts import fleet_text
+    from sweep.views.terminal.parts import fleet_text
 
     arguments = read_arguments(words, of_parts=True)
     grid = arguments.file("a grid with tiers; `sweep init fleet` writes one")

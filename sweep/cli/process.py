@@ -11,7 +11,7 @@ from contextlib import suppress
 import platformdirs
 
 from sweep.errors import SweepError, SweepWarning
-from sweep.views.text.words import plain
+from sweep.views.terminal.words import plain
 
 NO_ANSWER, BAD_INPUT = 1, 2
 INTERRUPTED, CLOSED_PIPE = 130, 141  # as a shell reports those signals

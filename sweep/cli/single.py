@@ -33,7 +33,7 @@ def explain(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Show where one configuration's time and memory go."""
-    from sweep.views.text.explanation import explanation_records
+    from sweep.views.terminal.explanation import explanation_records
 
     arguments = read_arguments(words)
     goals = options.goals(maximize, minimize, subject_to, per)
@@ -67,7 +67,7 @@ def _source(
 ) -> "str | xr.Dataset | None":
     """A list of points keeps its numbers. A grid's result takes those of its front."""
     from sweep.dataset.netcdf import open_result
-    from sweep.views.selecting import numbered_point
+    from sweep.dataset.selection import numbered_point
 
     if number is None:
         if goals:

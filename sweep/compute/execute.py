@@ -11,8 +11,8 @@ from sweep.compute.allocator import expect_large_arrays
 from sweep.compute.devices import on_a_device, usable_devices
 from sweep.errors import SweepError
 
-Work: TypeAlias = Callable[[int, Any], Any]
-Task: TypeAlias = tuple[int, Any]  # a block, and the context's value when it was handed out
+BlockFunction: TypeAlias = Callable[[int, Any], Any]
+BlockCall: TypeAlias = tuple[int, Any]  # a block, and the context's value when it was handed out
 Finished: TypeAlias = Generator[tuple[int, Any], None, None]
 
 # Each thread holds a block's intermediate arrays, so this bounds memory on a large machine.
@@ -20,7 +20,7 @@ MAX_THREADS = 8
 
 
 def execute(
-    work: Work,
+    work: BlockFunction,
     blocks: Iterable[int],
     *,
     client: Any = None,
@@ -54,7 +54,7 @@ def check_client(client: Any) -> None:
         raise SweepError("client: it is closed or asynchronous. Pass an open, blocking client.")
 
 
-def _on_threads(work: Work, tasks: Iterator[Task]) -> Finished:
+def _on_threads(work: BlockFunction, tasks: Iterator[BlockCall]) -> Finished:
     first = list(itertools.islice(tasks, 2))
     if len(first) < 2:
         yield from ((block, work(block, value)) for block, value in first)

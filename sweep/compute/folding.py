@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import jax.numpy as jnp
+from jax import Array
 
-from sweep.physics.numerics import once
-from sweep.physics.records import Array
+from sweep.physics.numerics import materialize
 
 SHORTEST_LOOP = 64
 
@@ -23,7 +23,7 @@ class Fold:
         kept, last = array.shape[: -len(self.sides)], array.shape[-len(self.sides) :]
         if math.prod(last) == 1:
             return array.reshape(*kept, 1)
-        return once(jnp.broadcast_to(array, kept + self.sides).reshape(*kept, -1))
+        return materialize(jnp.broadcast_to(array, kept + self.sides).reshape(*kept, -1))
 
     def part(self, name: str, result: Array) -> Array:
         if result.ndim == 0:
@@ -31,7 +31,7 @@ class Fold:
         if result.shape[-1] == 1:
             return result.reshape(result.shape[:-1] + (1,) * len(self.sides))
         wanted = (slice(None) if varies else slice(1) for varies in dict(self.varying)[name])
-        return once(result).reshape(result.shape[:-1] + self.sides)[(..., *wanted)]
+        return materialize(result).reshape(result.shape[:-1] + self.sides)[(..., *wanted)]
 
 
 def plan_fold(block: tuple[int, ...], depends: Mapping[str, set[int]]) -> Fold | None:

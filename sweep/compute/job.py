@@ -16,10 +16,10 @@ from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
 from sweep.grid.columns import crossed_columns
 from sweep.grid.grid import Grid
-from sweep.physics.configuration import Configuration
+from sweep.physics.arrays import Array
 from sweep.physics.predict import NEED_A_RUN
-from sweep.physics.records import Array
-from sweep.version import VERSION
+from sweep.physics.records.configuration import Configuration
+from sweep.version import __version__
 
 BLOCK_POINTS = 400_000
 
@@ -78,7 +78,7 @@ class Job:
 
     def fingerprint(self) -> str:
         """Equal for two jobs only if their blocks are interchangeable."""
-        digest = hashlib.sha256(repr((VERSION, self.program, self.tiling, self.axes)).encode())
+        digest = hashlib.sha256(repr((__version__, self.program, self.tiling, self.axes)).encode())
         for array in self.packed:
             digest.update(array.tobytes())
         return digest.hexdigest()

@@ -18,11 +18,11 @@ from typing import Self
 import filelock
 from isal import isal_zlib
 
-from sweep import files
 from sweep.compute.build import build
 from sweep.compute.progress import announce
 from sweep.dataset.netcdf import UNFINISHED
 from sweep.errors import SweepError
+from sweep.io import files
 
 _MAGIC = b"sweep: blocks of an unfinished run, format 1\n"
 _HEADER = struct.Struct("<QQI")

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -11,22 +11,21 @@ import numpy as np
 
 from sweep.compute.folding import Fold
 from sweep.dataset.results import RESULTS
-from sweep.physics.configuration import Configuration
+from sweep.physics.arrays import Array, on_numpy, xp
 from sweep.physics.predict import predict, predict_masked
-from sweep.physics.records import Array
+from sweep.physics.records.configuration import Configuration
 
-# The first pass would undo `physics.numerics.once`. The second would split each loop over threads,
-# where whole blocks run side by side already.
+# The first pass would undo `physics.numerics.materialize`. The second would split each loop over
+# threads, where whole blocks run side by side already.
 _UNWANTED_PASSES = "cse_barrier_expander,cpu-parallel-task-assigner"
 _FAST_TO_RUN = {"xla_disable_hlo_passes": _UNWANTED_PASSES, "xla_cpu_prefer_vector_width": 512}
-_FAST_TO_COMPILE = {
-    "xla_disable_hlo_passes": f"{_UNWANTED_PASSES},algsimp",
-    "xla_backend_optimization_level": 0,
-    "xla_cpu_use_fusion_emitters": False,
-}
 
 FEW_POINTS = 100_000
-"""Up to this many, optimising a kernel takes longer than it saves."""
+"""Up to this many, NumPy has finished before the compiler would have."""
+
+
+Packed: TypeAlias = Sequence[Any]
+"""NumPy or JAX arrays, each with a row for every number of one shape."""
 
 
 @dataclass(frozen=True)
@@ -44,19 +43,17 @@ class Program:
     fold: Fold | None = None
     brief: bool = False  # it will compute only a few points
 
-    def configuration(self, packed: Sequence[Array]) -> Configuration:
+    def configuration(self, packed: Packed) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
 
-    def __call__(self, packed: Sequence[Array]) -> dict[str, Array]:
+    def __call__(self, packed: Packed) -> dict[str, Array]:
         """Traceable, so that a caller can compile more around it."""
         with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
             if self.fold is not None:
                 packed = [self.fold.join(array) for array in packed]
             found = (predict_masked if self.masked else predict)(self.configuration(packed))
-            results = {
-                name: jnp.asarray(
-                    found[name], RESULTS[name].dtype if name in RESULTS else "float32"
-                )
+            results: dict[str, Any] = {
+                name: xp.asarray(found[name], RESULTS[name].dtype if name in RESULTS else "float32")
                 for name in self.variables or found
             }
         if self.fold is None:
@@ -90,8 +87,8 @@ def pack(program: Program, config: Configuration) -> tuple[np.ndarray, ...]:
 def result_shapes(
     program: Program, shapes: tuple[tuple[int, ...], ...]
 ) -> dict[str, tuple[int, ...]]:
-    inputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
-    return {name: result.shape for name, result in jax.eval_shape(program, inputs).items()}
+    inputs = [np.ones(shape) for shape in shapes]
+    return {name: np.shape(result) for name, result in _with_numpy(program, inputs).items()}
 
 
 @functools.cache
@@ -104,9 +101,9 @@ def _is_known(option: str, value: object) -> bool:
     return True
 
 
-def tuned_jit(function: Callable[..., Any], *, brief: bool = False) -> Callable[..., Any]:
+def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit`, with the compiler options that the physics is written for."""
-    wanted: dict[str, Any] = _FAST_TO_COMPILE if brief else _FAST_TO_RUN
+    wanted: dict[str, Any] = _FAST_TO_RUN
     if jax.default_backend() != "cpu":
         return jax.jit(function)
     options = {option: value for option, value in wanted.items() if _is_known(option, value)}
@@ -114,5 +111,10 @@ def tuned_jit(function: Callable[..., Any], *, brief: bool = False) -> Callable[
 
 
 @functools.lru_cache(maxsize=128)
-def compiled(program: Program) -> Callable[[Sequence[Array]], dict[str, Array]]:
-    return tuned_jit(program.__call__, brief=program.brief)
+def compiled(program: Program) -> Callable[[Packed], dict[str, Array]]:
+    return functools.partial(_with_numpy, program) if program.brief else tuned_jit(program.__call__)
+
+
+def _with_numpy(program: Program, packed: Packed) -> dict[str, Array]:
+    with on_numpy():
+        return program([np.asarray(array, float) for array in packed])

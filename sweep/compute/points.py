@@ -11,9 +11,9 @@ import pandas as pd
 import xarray as xr
 
 from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
-from sweep.dataset.labels import POINT, point_dataset
+from sweep.dataset.labels import POINT
 from sweep.dataset.netcdf import open_result
-from sweep.dataset.results import RESULTS, chosen_results
+from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError
 from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
@@ -21,25 +21,13 @@ from sweep.grid.grid import load_grid
 from sweep.grid.rows import Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
 from sweep.grid.source import GRID_ATTRIBUTE, GridSource, is_netcdf
-from sweep.grid.tables import Table, read_table
-from sweep.physics.configuration import Configuration
+from sweep.io.tables import Table, read_table
+from sweep.physics.records.configuration import Configuration
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | xr.Dataset | dict[str, Any]
 
 # Tables are padded to one of few lengths, so that few kernels are compiled.
 _LENGTHS = (64, 1024, 8192, 32768)
-
-
-def evaluate(table: TableSource, *, grid: GridSource = None, **settings: Any) -> xr.Dataset:
-    """One result for each row of `table`, along the dimension `point`.
-
-    `table` is a DataFrame, a dict of columns, a CSV file, or a front. An empty cell is the
-    default. `settings` hold for every row, and replace columns of the same name. `grid` supplies
-    records, and values for what the table leaves out.
-    """
-    rows, _ = read_rows(table, grid, settings)
-    results = row_results(rows)
-    return point_dataset(rows, {name: results[name] for name in chosen_results(None, results)})
 
 
 def read_rows(

@@ -13,7 +13,7 @@ from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
 from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE
-from sweep.version import VERSION
+from sweep.version import __version__
 
 POINT = "point"
 
@@ -34,7 +34,7 @@ def global_attributes(grid: Grid) -> dict[str, Any]:
         "title": grid.title,
         "Conventions": "CF-1.11",
         FORMAT_ATTRIBUTE: FORMAT,
-        "sweep_version": VERSION,
+        "sweep_version": __version__,
         "calibration": grid.calibration.name,
         GRID_ATTRIBUTE: json.dumps(grid.document()),
     }

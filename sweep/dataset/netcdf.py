@@ -26,12 +26,12 @@ from isal import isal_zlib
 from xarray.backends import CachingFileManager, NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
-from sweep import files
 from sweep.dataset.labels import global_attributes, grid_coordinates, result_attributes
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError
 from sweep.grid.grid import Grid
 from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, is_netcdf
+from sweep.io import files
 
 UNFINISHED = ".partial"  # ends the name of the journal beside a file that is not yet whole
 DEFLATE_LEVEL = 2

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from sweep.errors import SweepError, unknown
-from sweep.physics.flags import BOTTLENECKS, STATUSES
+from sweep.physics.records.flags import BOTTLENECKS, STATUSES
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from sweep.catalog.architecture import Architecture
 from sweep.catalog.precisions import KV_BYTES, weight_formats
 from sweep.grid import pools
 from sweep.grid.choices import Choices
-from sweep.grid.columns import Names, look_up, paired
-from sweep.physics.configuration import (
+from sweep.grid.columns import NameColumn, look_up, paired
+from sweep.physics.arrays import Array
+from sweep.physics.records.configuration import (
     Configuration,
     Decoding,
     Draft,
@@ -17,10 +18,11 @@ from sweep.physics.configuration import (
     Offload,
     Quality,
     Static,
+    Strategy,
     Task,
     Traffic,
 )
-from sweep.physics.records import Array, Cache, Formats, Model, Strategy
+from sweep.physics.records.model import Cache, Formats, Model
 
 _numbers = functools.lru_cache(maxsize=1024)(Architecture.numbers)
 _formats = functools.lru_cache(maxsize=4096)(weight_formats)
@@ -50,7 +52,7 @@ def configuration(choices: Choices) -> Configuration:
     )
 
 
-def _models(models: Names) -> Model:
+def _models(models: NameColumn) -> Model:
     """Models with fewer kinds of cache than the others are padded with empty ones."""
     kinds = max(1, *(len(_numbers(model).caches) for model in models.values))
 
@@ -66,7 +68,7 @@ def _weight_formats(choices: Choices) -> Formats:
     gguf = paired(engines.reads_gguf, choices.names("engine"), pools.chips_of(choices))
     if not any(gguf.values):
         return look_up(_formats, model, precision)
-    flags = Names([False, True], look_up(bool, gguf).astype(int))
+    flags = NameColumn([False, True], look_up(bool, gguf).astype(int))
     return look_up(lambda one, form, flag: _formats(one, form, gguf=flag), model, precision, flags)
 
 
@@ -85,7 +87,9 @@ def _traffic(choices: Choices) -> Traffic:
     )
 
 
-def _model_field(choices: Choices, field: str, usual: Callable[[Architecture], float]) -> Array:
+def _model_field(
+    choices: Choices, field: str, usual: Callable[[Architecture], float]
+) -> Array | None:
     """A field that a `[model.NAME]` table and a setting can both give; None if neither does."""
     defined = choices.records.model_fields
     if f"model_{field}" not in choices.columns and not any(
@@ -138,7 +142,7 @@ def _decoding(choices: Choices) -> Decoding | None:
     model, kind = choices.names("model"), choices.names("decoding")
     chosen = paired(lambda name, draft: (name, draft), kind, choices.names("decoding_draft"))
     drafts = paired(lambda one, choice: mechanisms.draft_for(one, *choice), model, chosen)
-    architectures = Names([draft.architecture for draft in drafts.values], drafts.index)
+    architectures = NameColumn([draft.architecture for draft in drafts.values], drafts.index)
     draft = Draft(
         model=_models(architectures),
         formats=look_up(_formats, architectures, choices.names("precision")),

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from sweep.catalog.calibrations import Calibration
-from sweep.grid.columns import Column, Names, Numbers, look_up
+from sweep.grid.columns import Column, NameColumn, NumberColumn, look_up
 from sweep.grid.settings import SETTINGS
 from sweep.grid.values import Records
-from sweep.physics.records import Array
+from sweep.physics.arrays import Array
 
 
 @dataclass(frozen=True)
@@ -21,14 +21,14 @@ class Choices:
     records: Records
     calibration: Calibration
 
-    def names(self, setting: str) -> Names:
-        found = self.columns.get(setting, Names([None]))
-        assert isinstance(found, Names)
+    def names(self, setting: str) -> NameColumn:
+        found = self.columns.get(setting, NameColumn([None]))
+        assert isinstance(found, NameColumn)
         return found
 
-    def numbers(self, setting: str) -> Numbers:
-        found = self.columns.get(setting, Numbers(0.0, 1.0))
-        assert isinstance(found, Numbers)
+    def numbers(self, setting: str) -> NumberColumn:
+        found = self.columns.get(setting, NumberColumn(0.0, 1.0))
+        assert isinstance(found, NumberColumn)
         return found
 
     def amount(self, setting: str) -> Array:

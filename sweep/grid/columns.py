@@ -10,11 +10,11 @@ import numpy as np
 from sweep.grid.axes import Axis
 from sweep.grid.settings import SETTINGS
 from sweep.grid.values import Multiple
-from sweep.physics.records import Array
+from sweep.physics.arrays import Array
 
 
 @dataclass(frozen=True)
-class Names:
+class NameColumn:
     """Each configuration has `values[index]`."""
 
     values: Sequence[Any]
@@ -22,7 +22,7 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class NumberColumn:
     """Each configuration has `amount + multiple × the record's own value`, or else a word."""
 
     amount: Array
@@ -35,20 +35,20 @@ class Numbers:
         return self.amount + self.multiple * own
 
 
-Column = Names | Numbers
+Column = NameColumn | NumberColumn
 
 
 def column(name: str, values: Sequence[Any], index: np.ndarray) -> Column:
     """The column in which each configuration has `values[index]`."""
     if not SETTINGS[name].numeric:
-        return Names(values, index)
+        return NameColumn(values, index)
     if all(isinstance(value, float) for value in values):
-        return Numbers(np.array(values)[index])
+        return NumberColumn(np.array(values)[index])
 
     def each(read: Callable[[Any], float]) -> np.ndarray:
         return np.array([read(value) for value in values], float)[index]
 
-    return Numbers(
+    return NumberColumn(
         amount=each(lambda value: value if isinstance(value, float) else 0.0),
         multiple=each(lambda value: value.factor if isinstance(value, Multiple) else value is None),
         words={
@@ -76,7 +76,7 @@ def crossed_columns(axes: Mapping[str, Axis], *, probe: bool = False) -> dict[st
     return columns
 
 
-def look_up(resolve: Callable[..., Any], *columns: Names) -> Any:
+def look_up(resolve: Callable[..., Any], *columns: NameColumn) -> Any:
     """`resolve`, which turns names into a record of numbers, for every configuration.
 
     It is called once for each combination that occurs.
@@ -92,7 +92,7 @@ def look_up(resolve: Callable[..., Any], *columns: Names) -> Any:
     return jax.tree.map(lambda *numbers: np.array(numbers, float)[inverse], *records)
 
 
-def paired(combine: Callable[[Any, Any], Any], first: Names, second: Names) -> Names:
+def paired(combine: Callable[[Any, Any], Any], first: NameColumn, second: NameColumn) -> NameColumn:
     """The column of `combine(a, b)`."""
     values = [combine(a, b) for a in first.values for b in second.values]
-    return Names(values, first.index * len(second.values) + second.index)
+    return NameColumn(values, first.index * len(second.values) + second.index)

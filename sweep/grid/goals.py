@@ -10,7 +10,7 @@ from sweep.errors import SweepError, at, quoted, unknown
 from sweep.grid.settings import folded_key
 from sweep.grid.units import MAX_TEXT, quantity
 
-Names: TypeAlias = str | Iterable[str] | None
+GoalArgument: TypeAlias = str | Iterable[str] | None
 
 MAX_OBJECTIVES = 5
 GOAL_KEYS = ("maximize", "minimize", "subject_to", "per")
@@ -60,10 +60,10 @@ class Goals:
 
     def overridden(
         self,
-        maximize: Names = None,
-        minimize: Names = None,
-        subject_to: Names = None,
-        per: Names = None,
+        maximize: GoalArgument = None,
+        minimize: GoalArgument = None,
+        subject_to: GoalArgument = None,
+        per: GoalArgument = None,
     ) -> "Goals":
         """Given objectives replace all of these; given constraints or groups replace their own."""
         goals = self
@@ -109,7 +109,7 @@ def parse_goals(table: object) -> Goals:
     return Goals().overridden(**keys)
 
 
-def _texts(key: str, given: Names, separator: str) -> list[str]:
+def _texts(key: str, given: GoalArgument, separator: str) -> list[str]:
     listed = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
     items = [] if given is None else list(given) if listed else [given]
     if strays := [item for item in items if not isinstance(item, str)]:
@@ -118,5 +118,5 @@ def _texts(key: str, given: Names, separator: str) -> list[str]:
     return [part for part in parts if part]
 
 
-def _names(key: str, given: Names) -> tuple[str, ...]:
+def _names(key: str, given: GoalArgument) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_texts(key, given, separator=",")))

@@ -187,3 +187,10 @@ def _with_defaults(
         for name, setting in SETTINGS.items()
         if name in parsed or defaults[name] is not None
     }
+
+
+def check_one_configuration(grid: Grid) -> None:
+    grid.check_runnable(intervals=True)
+    for name in grid.dimensions:
+        if len(grid.axes[name].values) > 1:
+            raise SweepError(f"{name} has several values, and this takes one. Choose one of them.")

@@ -10,10 +10,11 @@ from sweep.catalog.chips import Hardware, catalog_chips
 from sweep.catalog.prices import price_fit
 from sweep.errors import SweepError
 from sweep.grid.choices import Choices
-from sweep.grid.columns import Names, look_up, paired
+from sweep.grid.columns import NameColumn, look_up, paired
 from sweep.grid.shards import AUTO, Layout
-from sweep.physics.configuration import Disaggregated, Pool, Pricing, Shard
-from sweep.physics.records import Array, Chip
+from sweep.physics.arrays import Array
+from sweep.physics.records.chip import Chip
+from sweep.physics.records.configuration import Disaggregated, Pool, Pricing, Shard
 
 _USUAL_SRAM_CHIP = "cerebras-wse3"
 
@@ -29,7 +30,7 @@ def _with_words(field: str) -> Callable[[Hardware, str | None], Hardware]:
     return change
 
 
-def chips_of(choices: Choices) -> Names:
+def chips_of(choices: Choices) -> NameColumn:
     chips = choices.names("hardware")
     for field in ("memory_kind", "link_topology"):
         chips = paired(_with_words(field), chips, choices.names(f"hardware_{field}"))
@@ -46,7 +47,7 @@ def _owned_price(chip: Hardware) -> float:
     return chip.owned_price
 
 
-def _priced(choices: Choices, chips: Names, chip: Chip) -> Chip:
+def _priced(choices: Choices, chips: NameColumn, chip: Chip) -> Chip:
     owned = choices.numbers("hardware_price").words.get("owned")
     if owned is None:
         return chip
@@ -58,7 +59,7 @@ def _blend(flag: Array, chosen: Any, otherwise: Any) -> Any:
     return jax.tree.map(lambda yes, no: flag * yes + (1 - flag) * no, chosen, otherwise)
 
 
-def _shard(layouts: Names, chips: Names) -> Shard:
+def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
     def numbers(layout: Layout) -> Shard:
         tp, pp, dp, ep = (max(degree, 1) for degree in layout)
         return Shard(tp, pp, dp, ep, auto_tp=layout.tp == AUTO, auto_pp=layout.pp == AUTO)
@@ -73,7 +74,7 @@ def _shard(layouts: Names, chips: Names) -> Shard:
     return shard
 
 
-def _pool(choices: Choices, chips: Names, layouts: Names, chip: Chip) -> Pool:
+def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip) -> Pool:
     software = choices.names("engine")
     engine = choices.with_fields("engine", look_up(engines.engine_numbers, software, chips))
     if "ideal" in software.values:

@@ -12,8 +12,8 @@ from sweep.grid.axes import Axis
 from sweep.grid.columns import Column, column
 from sweep.grid.grid import Grid, implied_task, missing
 from sweep.grid.settings import DEGREES, OTHER_NAMES, REQUIRED, SETTINGS, folded_key
-from sweep.grid.tables import Table
 from sweep.grid.values import parse_value
+from sweep.io.tables import Table
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from sweep import files
 from sweep.errors import SweepError, quoted
+from sweep.io import files
 
 GridSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | None
 

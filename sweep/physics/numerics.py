@@ -1,13 +1,10 @@
-"""Small functions that keep values and gradients finite in float32."""
+"""Small functions that keep values and gradients finite in float32, on JAX and NumPy alike."""
 
-from typing import TypeVar
+from collections.abc import Callable
 
 import jax
-import jax.numpy as jnp
 
-from sweep.physics.records import Array
-
-Record = TypeVar("Record")
+from sweep.physics.arrays import Array, Mask, Record, using_numpy, xp
 
 TINY = 1e-12
 
@@ -17,16 +14,16 @@ def roofline(first: Array, second: Array) -> Array:
 
     The tiny term keeps the gradient finite where both are zero.
     """
-    return jnp.sqrt(first * first + second * second + TINY**2)
+    return xp.sqrt(first * first + second * second + TINY**2)
 
 
 def at_least(value: Array, floor: Array) -> Array:
     """`max`, but with the whole gradient at a tie, where `max` gives half: batch 1 is a tie."""
-    return jnp.where(value >= floor, value, floor)
+    return xp.where(value >= floor, value, floor)
 
 
 def at_most(value: Array, ceiling: Array) -> Array:
-    return jnp.where(value < ceiling, value, ceiling)
+    return xp.where(value < ceiling, value, ceiling)
 
 
 def per(amount: Array, rate: Array) -> Array:
@@ -36,19 +33,19 @@ def per(amount: Array, rate: Array) -> Array:
 
 def none_of(chance: Array, tries: Array) -> Array:
     """`(1 − chance) ^ tries`. A floor, not an added epsilon, which XLA would fold into the 1."""
-    return jnp.exp(tries * jnp.log(at_least(1 - chance, TINY)))
+    return xp.exp(tries * xp.log(at_least(1 - chance, TINY)))
 
 
 def whole_up(value: Array) -> Array:
     """`ceil`, forgiving a quotient that float32 left just above a whole number."""
-    return jnp.ceil(value * (1 - 1e-6))
+    return xp.ceil(value * (1 - 1e-6))
 
 
-def divides(divisor: Array, number: Array) -> Array:
-    return jnp.round(number / divisor) * divisor == number
+def divides(divisor: Array, number: Array) -> Mask:
+    return xp.round(number / divisor) * divisor == number
 
 
-def once(record: Record) -> Record:
+def materialize(record: Record) -> Record:
     """Compute these numbers once and keep them. It changes no value.
 
     Left alone, XLA on a CPU recomputes shared work for every result, and at every point of a block
@@ -63,4 +60,32 @@ def once(record: Record) -> Record:
 
 def choose(flag: Array, chosen: Record, otherwise: Record) -> Record:
     """`where` over whole records."""
-    return jax.tree.map(lambda yes, no: jnp.where(flag > 0, yes, no), chosen, otherwise)
+    return jax.tree.map(lambda yes, no: xp.where(flag > 0, yes, no), chosen, otherwise)
+
+
+def stop_gradient(record: Record) -> Record:
+    return record if using_numpy() else jax.lax.stop_gradient(record)
+
+
+def repeat(times: int, body: Callable[[Array, Record], Record], state: Record) -> Record:
+    """`state = body(index, state)` for each index below `times`, with the body compiled once.
+
+    The index is a float. Every array of the state must keep its shape.
+    """
+    if using_numpy():
+        for index in range(times):
+            state = body(float(index), state)
+        return state
+    # Recomputing the body in a gradient compiles faster than storing all of its terms.
+    step = jax.checkpoint(lambda carry, index: (body(index, carry), None), prevent_cse=False)
+    dtype = xp.result_type(*jax.tree.leaves(state))
+    return jax.lax.scan(step, state, xp.arange(times, dtype=dtype))[0]
+
+
+def at_each(function: Callable[..., Record], *arguments: list[Array]) -> list[Record]:
+    """`map`, with the function compiled once."""
+    if using_numpy():
+        return list(map(function, *arguments))
+    stacked = [xp.stack(xp.broadcast_arrays(*values)) for values in arguments]
+    results = jax.vmap(function)(*stacked)
+    return [jax.tree.map(lambda leaf, i=i: leaf[i], results) for i in range(len(arguments[0]))]

@@ -1,21 +1,21 @@
 """The one function: a configuration in, its results out."""
 
-import jax.numpy as jnp
+from collections.abc import Mapping
 
-from sweep.physics import layout
-from sweep.physics.configuration import Configuration, Pool, Traffic
-from sweep.physics.flags import BOTTLENECKS, STATUSES
-from sweep.physics.memory import Memory, memory
-from sweep.physics.model import active_parameters, parameters, scaled
-from sweep.physics.numerics import at_least, once
-from sweep.physics.pricing import estimated_price
-from sweep.physics.quality import kept_share, scaled_score, with_strategy
-from sweep.physics.records import Array
-from sweep.physics.serving import Served, serve
-from sweep.physics.step import Parts
-from sweep.physics.strategy import passes
-from sweep.physics.task import last_step, later_step, task_results
-from sweep.physics.uncertainty import uncertainty
+from sweep.physics.arrays import Array, Mask, xp
+from sweep.physics.numerics import at_least, materialize
+from sweep.physics.outcomes.pricing import estimated_price
+from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
+from sweep.physics.outcomes.serving import Served, serve
+from sweep.physics.outcomes.strategy import passes
+from sweep.physics.outcomes.task import last_step, later_step, task_results
+from sweep.physics.outcomes.uncertainty import uncertainty
+from sweep.physics.placement import layout
+from sweep.physics.placement.memory import Memory, memory
+from sweep.physics.placement.model_size import active_parameters, parameters, scaled
+from sweep.physics.records.configuration import Configuration, Pool, Traffic
+from sweep.physics.records.flags import BOTTLENECKS, STATUSES
+from sweep.physics.step.timing import TimeBreakdown
 
 NEED_A_RUN = (
     "speed", "cost", "ttft", "tpot", "latency", "throughput", "power", "energy", "chip_power",
@@ -40,7 +40,7 @@ def _rescaled(config: Configuration) -> Configuration:
         draft = config.decoding.draft
         scale = draft.scale
         if config.scale is not None:
-            scale = scale * jnp.where(draft.follows_scale > 0, config.scale, 1.0)
+            scale = scale * xp.where(draft.follows_scale > 0, config.scale, 1.0)
         draft = draft._replace(model=scaled(draft.model, scale))
         config = config._replace(decoding=config.decoding._replace(draft=draft))
     if config.scale is not None:
@@ -52,7 +52,7 @@ def _priced(config: Configuration, pool: Pool) -> Pool:
     if config.pricing is None:
         return pool
     estimate = estimated_price(pool.chip, config.pricing.fit)
-    price = jnp.where(config.pricing.estimated > 0, estimate, pool.chip.price)
+    price = xp.where(config.pricing.estimated > 0, estimate, pool.chip.price)
     return pool._replace(chip=pool.chip._replace(price=price))
 
 
@@ -74,18 +74,20 @@ def _laid_out(config: Configuration, peak: Traffic) -> Configuration:
     return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
 
 
-def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Array]:
+def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mask]:
     """Each reason not to run. A later one is the deeper cause, and wins."""
     unsupported = config.pool.engine.supported == 0
     if config.decoding is not None:
         unsupported = unsupported | (config.decoding.supported == 0)
     if config.offload is not None:
         unsupported = unsupported | ((held.offload > 0) & (config.pool.chip.host_bandwidth == 0))
-    faults = {
+    faults: dict[str, Mask] = {
         "cache_does_not_fit": held.cache > held.budget,
         "weights_do_not_fit": held.budget < 0,
         "context_too_long": peak.input_tokens + peak.output_tokens > config.model.max_context,
-        "shard_not_possible": once(~layout.possible(config.model, config.pool.shard)),
+        "shard_not_possible": materialize(
+            xp.logical_not(layout.possible(config.model, config.pool.shard))
+        ),
         "not_supported": unsupported,
     }
     if config.disaggregated is not None:
@@ -103,23 +105,23 @@ def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
     if config.disaggregated is not None:
         used, pool = config.disaggregated
         held = memory(config, pool, _one_prompt(peak))
-        margins["prefill_margin"] = jnp.where(used > 0, held.margin, 0.5)
+        margins["prefill_margin"] = xp.where(used > 0, held.margin, 0.5)
     return margins
 
 
-def _status(faults: dict[str, Array]) -> Array:
+def _status(faults: dict[str, Mask]) -> Array:
     code: Array = STATUSES.index("ok")
     for name, fault in faults.items():
-        code = jnp.where(fault, STATUSES.index(name), code)
+        code = xp.where(fault, STATUSES.index(name), code)
     return code
 
 
-def _bottleneck(token: Parts) -> Array:
+def _bottleneck(token: TimeBreakdown) -> Array:
     code: Array = BOTTLENECKS.index("weights")
     largest = token.weights
     for name, part in list(token._asdict().items())[1:]:
-        code = jnp.where(part > largest, BOTTLENECKS.index(name), code)
-        largest = jnp.maximum(largest, part)
+        code = xp.where(part > largest, BOTTLENECKS.index(name), code)
+        largest = xp.maximum(largest, part)
     return code
 
 
@@ -167,7 +169,7 @@ def predict(config: Configuration) -> dict[str, Array]:
 
     shard = config.pool.shard
     return results | {
-        "status": once(_status(faults)),
+        "status": materialize(_status(faults)),
         "quality": quality,
         "tp": shard.tp,
         "pp": shard.pp,
@@ -188,14 +190,16 @@ def predict(config: Configuration) -> dict[str, Array]:
     }
 
 
-def mask_unscored(config: Configuration, results: dict[str, Array]) -> dict[str, Array]:
+def mask_unscored(config: Configuration, results: Mapping[str, Array]) -> dict[str, Array]:
     """NaN for whatever rests on a score that nobody published."""
     unknown = config.quality.score.known == 0
     gaps = {"quality": unknown}
     if config.task is not None:
         recovers = config.task.agent * config.task.mistake_time > 0
         gaps |= {"task_success": unknown, "task_time": unknown & recovers}
-    return results | {name: jnp.where(gap, jnp.nan, results[name]) for name, gap in gaps.items()}
+    return dict(results) | {
+        name: xp.where(gap, xp.nan, results[name]) for name, gap in gaps.items()
+    }
 
 
 def predict_masked(config: Configuration) -> dict[str, Array]:
@@ -207,10 +211,10 @@ def mask_unrun(traffic: Traffic, found: dict[str, Array]) -> dict[str, Array]:
     results = dict(found)
     runs = results["status"] == 0
     for name in ("cost", "energy"):
-        results[name] = jnp.where(traffic.output_tokens > 0, results[name], jnp.inf)
+        results[name] = xp.where(traffic.output_tokens > 0, results[name], xp.inf)
     if traffic.request_rate is not None:
-        results["ttft_p95"] = jnp.where(traffic.request_rate > 0, results["ttft_p95"], jnp.nan)
+        results["ttft_p95"] = xp.where(traffic.request_rate > 0, results["ttft_p95"], xp.nan)
     for name in sorted(results.keys() & NEED_A_RUN):  # one order, so that compiled code is cached
-        results[name] = jnp.where(runs, results[name], jnp.nan)
-    results["bottleneck"] = jnp.where(runs, results["bottleneck"], BOTTLENECKS.index("none"))
+        results[name] = xp.where(runs, results[name], xp.nan)
+    results["bottleneck"] = xp.where(runs, results["bottleneck"], BOTTLENECKS.index("none"))
     return results

@@ -5,10 +5,11 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.calibration import refit, scoring
+from sweep.calibration import scoring
 from sweep.calibration.measurements import read_measurements
 from sweep.calibration.study import Study
 from sweep.catalog.calibrations import shipped_fit
+from tools import refit
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +90,7 @@ def test_the_shipped_constants_are_what_a_refit_gives():
 
 
 def test_the_shipped_table_holds_the_published_figures(shared):
-    from scripts.collect_measurements import TABLE, collect
+    from tools.collect_measurements import TABLE, collect
 
     published = collect(shared / "measured")
     np.testing.assert_allclose(pd.read_csv(TABLE).tpot, published.tpot, rtol=1e-4)

@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.calibration import refit
 from sweep.calibration.measurements import SHIPPED_TABLE, read_measurements
 from sweep.calibration.study import Study
 from sweep.catalog import calibrations
+from tools import refit
 
 
 def series_of(model, hardware, engine, precision):

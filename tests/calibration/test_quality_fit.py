@@ -4,9 +4,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from sweep.calibration.quality_fit import held_out_errors, refit
-from sweep.calibration.quality_studies import format_study, size_study, strategy_study
 from sweep.catalog.quality import quality_constants
+from tools.quality_fit import held_out_errors, refit
+from tools.quality_studies import format_study, size_study, strategy_study
 
 
 def test_the_shipped_constants_equal_a_refit():

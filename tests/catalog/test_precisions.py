@@ -6,7 +6,7 @@ import pytest
 from sweep.catalog.models import find_model
 from sweep.catalog.precisions import weight_formats
 from sweep.errors import SweepError
-from sweep.physics.records import Format
+from sweep.physics.records.model import Format
 
 
 def formats(name, precision, **options):

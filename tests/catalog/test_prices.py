@@ -3,7 +3,7 @@ import pytest
 
 from sweep.catalog.chips import find_chip
 from sweep.catalog.prices import held_out_errors, price_fit
-from sweep.physics.pricing import estimated_price
+from sweep.physics.outcomes.pricing import estimated_price
 
 PRICED = ["memory", "memory_bandwidth", "flops_bf16", "flops_fp8", "flops_int8", "flops_fp4"]
 

@@ -8,8 +8,9 @@ import signal
 import time
 from pathlib import Path
 
+from sweep.api import run as sweeps
 from sweep.cli import main
-from sweep.compute import job, journal, sweeps
+from sweep.compute import job, journal
 
 WATCH = Path(os.environ["WATCH"])
 HOLD_FROM = int(os.environ["HOLD_FROM"])

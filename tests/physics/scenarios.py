@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 
 from sweep.compute.points import read_rows, row_configuration
-from sweep.physics.disaggregated import handover
-from sweep.physics.replica import replica
-from sweep.physics.service import arrival
+from sweep.physics.batching.disaggregated import handover
+from sweep.physics.batching.service import arrival
+from sweep.physics.step.replica import replica
 from tests.physics.simulator import Engine, Workload, prompt_grid
 
 DEPLOYMENTS = [

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import sweep
-from sweep.physics.decoding import accepted_length
-from sweep.physics.flags import BOTTLENECKS, STATUSES
+from sweep.physics.records.flags import BOTTLENECKS, STATUSES
+from sweep.physics.step.decoding import accepted_length
 
 LLAMA = {"model": "Llama-3.1-8B-Instruct", "hardware": "h100-sxm", "shard": "tp1"}
 
@@ -30,7 +30,7 @@ def test_a_layer_too_large_for_one_chip_is_spread_over_several():
 
 @pytest.fixture(scope="module")
 def sram_speeds(shared):
-    from scripts.sram_speeds import compare
+    from tools.sram_speeds import compare
 
     return compare(shared / "hardware" / "sram_speeds.csv")
 

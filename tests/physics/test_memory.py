@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.physics.flags import STATUSES
+from sweep.physics.records.flags import STATUSES
 
 GIB = 2**30
 

@@ -8,8 +8,8 @@ from scipy.optimize import brentq
 from scipy.special import betaln
 
 from sweep.catalog.quality import STRATEGIES, cache_loss, quality_constants, weight_loss
-from sweep.physics.quality import kept_share, scaled_score, with_strategy
-from sweep.physics.quality_records import Score
+from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
+from sweep.physics.records.quality import Score
 
 CONSTANTS = quality_constants()
 SCORES = np.array([0, 1e-4, 0.159, 0.25, 0.5, 0.9, 1], dtype=np.float32)[:, None]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.physics.flags import STATUSES
+from sweep.physics.records.flags import STATUSES
 from tests.physics.scenarios import draw, engines, workload
 from tests.physics.simulator import Engine, Workload, capacity, simulate
 

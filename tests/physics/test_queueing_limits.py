@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from sweep.physics import queueing
-from sweep.physics.configuration import Engine, Pool, Shard, Static, Traffic
-from sweep.physics.constants import Constants
-from sweep.physics.decoding import Stride
-from sweep.physics.queueing_laws import queue
-from sweep.physics.replica import Replica
-from sweep.physics.step import Parts
+from sweep.physics.batching import queueing
+from sweep.physics.batching.queueing_laws import queue
+from sweep.physics.records.configuration import Engine, Pool, Shard, Static, Traffic
+from sweep.physics.records.constants import Constants
+from sweep.physics.step.decoding import Stride
+from sweep.physics.step.replica import Replica
+from sweep.physics.step.timing import TimeBreakdown
 
 AXES = {
     "batch": [0.5, 1, 2, 64, 1e4],
@@ -34,7 +34,7 @@ class Linear(Replica):
     """A step takes 10 ms, and 0.1 ms more for each decoding request or prompt token."""
 
     def decode(self, requests):
-        return Parts(weights=0.01, compute=1e-4 * requests)
+        return TimeBreakdown(weights=0.01, compute=1e-4 * requests)
 
     def mixed(self, requests, prompts, on_rank):
         return self.decode(requests + prompts * self.prompt_tokens).total

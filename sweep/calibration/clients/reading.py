@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweep import files
 from sweep.calibration.clients.fields import Fields
 from sweep.calibration.clients.formats import aiperf_run, sglang_run, vllm_run
 from sweep.calibration.clients.runs import Run, measurement_row
 from sweep.errors import SweepError, at
+from sweep.io import files
 
 _OPENS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
 

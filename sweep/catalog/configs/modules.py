@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from sweep.catalog.layers import Block, Recurrent, Weights
+from sweep.catalog.layers import Recurrent, Sublayer, Weights
 from sweep.errors import SweepError, quoted, warn
 
 MAX_PATTERNS = 4096
@@ -39,7 +39,7 @@ _BACKTRACKING = re.compile(r"\(\?<?[=!]")
 _ROOT = re.compile(r"^((model|language_model|backbone|transformer|thinker)\.)+(?=layers\.)")
 
 
-def module_names(layer: int, block: Block, weights: Weights) -> list[str]:
+def module_names(layer: int, block: Sublayer, weights: Weights) -> list[str]:
     """The names that a checkpoint might give these weights, less the model's own prefix."""
     parent = "recurrent" if isinstance(block, Recurrent) else weights.part
     return [

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sweep.catalog.architecture import PARTS, Quantized
 from sweep.catalog.configs.keys import Keys
 from sweep.catalog.configs.modules import Selection, module_names
-from sweep.catalog.layers import Block
+from sweep.catalog.layers import Sublayer
 from sweep.catalog.precisions import BITS
 from sweep.errors import SweepError, at, quoted
 
@@ -29,7 +29,7 @@ class Rule(NamedTuple):
     modules: Selection | None = None  # None is every matrix
 
 
-def read_precision(keys: Keys, layers: Sequence[Sequence[Block]]) -> dict[str, Any]:
+def read_precision(keys: Keys, layers: Sequence[Sequence[Sublayer]]) -> dict[str, Any]:
     """The `precision` and `quantized` fields of the model with these layers."""
     # Engines serve a float32 checkpoint in 16 bits unless they are told otherwise.
     dtype = keys.text("torch_dtype").removeprefix("torch.")
@@ -55,7 +55,7 @@ def read_precision(keys: Keys, layers: Sequence[Sequence[Block]]) -> dict[str, A
 
 
 def _sizes(
-    rules: list[Rule], layers: Sequence[Sequence[Block]], width: int
+    rules: list[Rule], layers: Sequence[Sequence[Sublayer]], width: int
 ) -> Counter[tuple[str, Quantized | None]]:
     """Parameters by part and storage. The first rule that names a matrix decides."""
     sizes: Counter[tuple[str, Quantized | None]] = Counter()

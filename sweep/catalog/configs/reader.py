@@ -13,7 +13,7 @@ from sweep.catalog.configs.families import ENCODERS, FAMILIES, NESTED_DEFAULTS, 
 from sweep.catalog.configs.keys import Keys, lower_case, unreadable
 from sweep.catalog.configs.quantization import read_precision
 from sweep.catalog.configs.unread import is_harmless, unread_structure
-from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS, AnyBlock, Block
+from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS, AnyBlock, Sublayer
 from sweep.errors import SweepError, quoted, unknown, warn
 
 _TEXT_TABLES = ("thinker_config", "text_config", "llm_config", "language_config")
@@ -159,7 +159,7 @@ def _tables(keys: Keys, layers: int) -> dict[str, int]:
     }
 
 
-def _blocks(keys: Keys, layer: int, kind: str, closing: str) -> list[Block]:
+def _blocks(keys: Keys, layer: int, kind: str, closing: str) -> list[Sublayer]:
     """One layer: its mixers, then a feed-forward block if `closing` names one."""
     blocks = mixers.mixers(keys, kind, layer)
     if closing == "experts":
@@ -174,7 +174,7 @@ def _blocks(keys: Keys, layer: int, kind: str, closing: str) -> list[Block]:
 
 
 @cache
-def _block_adapter() -> TypeAdapter[Block]:
+def _block_adapter() -> TypeAdapter[Sublayer]:
     return TypeAdapter(AnyBlock)
 
 

@@ -1,0 +1,16 @@
+from .api.calibrate import calibrate as calibrate
+from .api.compose import compose as compose
+from .api.evaluate import evaluate as evaluate
+from .api.explain import explain as explain
+from .api.export import export as export
+from .api.function import function as function
+from .api.pareto import pareto as pareto
+from .api.plan import plan as plan
+from .api.plot import plot as plot
+from .api.report import report as report
+from .api.run import run as run
+from .api.search import search as search
+from .api.validate import validate as validate
+from .errors import SweepError as SweepError
+from .errors import SweepWarning as SweepWarning
+from .version import __version__ as __version__

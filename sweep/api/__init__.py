@@ -1,0 +1,1 @@
+"""The public functions: each checks its arguments, calls down and returns its result."""

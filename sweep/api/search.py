@@ -1,0 +1,83 @@
+"""`search`: the front of a grid that is never stored."""
+
+from contextlib import nullcontext
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from sweep.api.run import output_path
+from sweep.compute.execute import check_client
+from sweep.compute.journal import Journal
+from sweep.dataset.netcdf import write_dataset
+from sweep.errors import SweepError, unknown
+from sweep.grid.goals import GoalArgument, Goals
+from sweep.grid.grid import Grid, load_grid
+from sweep.grid.source import GridSource
+from sweep.pareto.attributes import answer
+from sweep.pareto.warnings import warn_of_unscored
+from sweep.search.grid.exhaustive import Effort, GridSearch, checked_thin
+
+METHODS = ("grid", "gradient")
+
+
+def search(
+    grid: GridSource = None,
+    *,
+    method: str = "grid",
+    maximize: GoalArgument = None,
+    minimize: GoalArgument = None,
+    subject_to: GoalArgument = None,
+    per: GoalArgument = None,
+    out: str | PathLike[str] | None = None,
+    client: Any = None,
+    thin: float | None = None,
+    **settings: Any,
+) -> xr.Dataset:
+    """What `pareto(run(...))` gives, in memory that does not grow with the grid.
+
+    Goals are as for `pareto`, and `settings` override the grid. With `out`, the front is saved
+    there, and a search that is cut short resumes. `client` is a `dask.distributed.Client`.
+    `thin=0.01` keeps one point of the front in each 1% of every objective.
+
+    `method="gradient"` also takes intervals, `{"min": ..., "max": ...}`, and gives a traced front.
+    """
+    chosen = str(method).strip().lower()
+    if chosen not in METHODS:
+        raise unknown("method", str(method), METHODS)
+    check_client(client)
+    effort = Effort(client, checked_thin(thin))
+    path = None if out is None else output_path(out, grid)
+    loaded = load_grid(grid, settings)
+    goals = loaded.goals.overridden(maximize, minimize, subject_to, per)
+    if chosen == "grid":
+        return _over_grid(GridSearch(loaded, goals, effort), path)
+    if effort != Effort():
+        raise SweepError(
+            "a gradient search runs in one process and traces few points, so it takes neither "
+            "workers nor thin. Leave them out."
+        )
+    return _by_gradient(loaded, goals, path)
+
+
+def _over_grid(plan: GridSearch, path: Path | None) -> xr.Dataset:
+    with nullcontext() if path is None else Journal(path, plan.fingerprint()) as journal:
+        outcome = plan.outcome(journal)
+        warn_of_unscored(outcome.unscored)
+        front = answer(outcome.front, outcome.goals, outcome.counts, outcome.why_empty)
+        if journal is not None:
+            write_dataset(front, journal.out)
+            journal.remove()
+    return front
+
+
+def _by_gradient(grid: Grid, goals: Goals, path: Path | None) -> xr.Dataset:
+    from sweep.search.gradient import gradient_front  # optax is slow to import
+
+    # The journal stays empty. It keeps other runs off the file, and tries the place at once.
+    with nullcontext() if path is None else Journal(path, "gradient"):
+        front = gradient_front(grid, goals)
+        if path is not None:
+            write_dataset(front, path)
+    return front

@@ -1,0 +1,94 @@
+"""Part of a result: some values of its settings, or one configuration."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.dataset.labels import POINT, label_array
+from sweep.dataset.netcdf import open_result
+from sweep.dataset.provenance import is_set, recorded, records_of
+from sweep.errors import SweepError, at, listed
+from sweep.grid.axes import Axis, parse_axis
+from sweep.grid.grid import Grid, check_one_configuration, load_grid
+from sweep.grid.settings import SETTINGS
+from sweep.grid.source import GridSource, is_netcdf
+
+
+def narrowed(result: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:
+    """Values are spelled as in a grid, and an interval keeps all that lies within it."""
+    for name, value in settings.items():
+        with at(name):
+            if name not in result.variables:
+                raise SweepError("the result has no such setting. Run its grid again with it.")
+            kept = _matches(result, name, value)
+        if result[name].ndim:
+            result = result.isel({result[name].dims[0]: np.flatnonzero(kept)})
+    return result
+
+
+def _matches(result: xr.Dataset, name: str, value: object) -> np.ndarray:
+    held = np.ravel(result[name].values)
+    wanted = parse_axis(SETTINGS[name], value, records_of(result))
+    if isinstance(wanted, Axis):
+        kept = np.isin(held.astype(object), label_array(name, wanted.labels).astype(object))
+    elif held.dtype.kind in "fiu" and not wanted.relative:
+        kept = (wanted.low <= held) & (held <= wanted.high)
+    else:
+        raise SweepError("an interval selects only among numbers. List the values instead.")
+    if not kept.any():
+        choices = listed(
+            label if isinstance(label, str) else f"{label:.12g}"
+            for label in dict.fromkeys(held.tolist())
+        )
+        raise SweepError(f"the result has no such value. It has {choices}.")
+    return kept
+
+
+def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, Any]) -> Grid:
+    """From a grid, a result or one point of either. `settings` choose among values, or add some."""
+    if isinstance(source, str | PathLike) and is_netcdf(source):
+        with open_result(source) as result:
+            return one_configuration(result, settings)
+    grid = load_grid(_as_grid(source) if isinstance(source, xr.Dataset) else source, settings)
+    grid.check_runnable()
+    if isinstance(source, xr.Dataset) and grid.size > 1:
+        open_axes = [name for name, axis in grid.axes.items() if len(axis.values) > 1]
+        raise SweepError(
+            f"the result has several values of {listed(open_axes)}, and this takes one. "
+            "Give one of each, or choose a point of its front with --point N."
+        )
+    check_one_configuration(grid)
+    return replace(grid, axes={name: Axis(axis.values, False) for name, axis in grid.axes.items()})
+
+
+def _as_grid(result: xr.Dataset) -> dict[str, Any]:
+    if (count := result.sizes.get(POINT, 1)) != 1:
+        raise SweepError(
+            f"the result has {count:,} points, and this takes one. "
+            "Choose it with --point N, or in Python with isel(point=N)."
+        )
+    document = recorded(result)
+    held = {
+        name: [value for value in np.ravel(result[name].values).tolist() if is_set(value)]
+        for name in SETTINGS
+        if name in result.variables
+    }
+    calibration = {"calibration": document.get("settings", {}).get("calibration")}
+    return document | {"settings": {name: v for name, v in held.items() if v} | calibration}
+
+
+def numbered_point(points: xr.Dataset, number: int) -> xr.Dataset:
+    count = points.sizes[POINT]
+    if not 0 <= number < count:
+        choices = f"Give a number from 0 to {count - 1}" if count else "The front is empty"
+        raise SweepError(f"--point: there is no point {number}. {choices}.")
+    return points.isel({POINT: number})
+
+
+def labels_of(grid: Grid) -> dict[str, Any]:
+    """The settings of a grid of one configuration."""
+    return {name: axis.labels[0] for name, axis in grid.axes.items()}

@@ -1,0 +1,1 @@
+"""Read users' text and tables, and write files without damaging earlier ones."""

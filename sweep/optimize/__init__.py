@@ -1,1 +1,0 @@
-"""Fronts, grid and gradient search, composed tasks and fleets."""

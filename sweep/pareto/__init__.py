@@ -1,0 +1,1 @@
+"""Goals, dominance, the running front, and the nearest miss when nothing passes."""

@@ -1,0 +1,88 @@
+"""The exact front of a dataset, read a block at a time."""
+
+import math
+from collections.abc import Callable, Collection
+from os import PathLike
+
+import numpy as np
+import xarray as xr
+
+from sweep.dataset.netcdf import open_result
+from sweep.grid.goals import GoalArgument, Goals, parse_goals
+from sweep.pareto.attributes import answer, count_attributes, group_attributes, recorded_document
+from sweep.pareto.criteria import Criteria, check_goals, spelled, with_objectives
+from sweep.pareto.no_answer import no_answer, stopped_by
+from sweep.pareto.quantities import encoded
+from sweep.pareto.running_front import PartialFront, RunningFront, block_front
+from sweep.pareto.stored import BLOCK_POINTS, Stored
+from sweep.pareto.warnings import warn_of_unscored
+
+
+def stored_front(ds: xr.Dataset | str | PathLike[str], **given: GoalArgument) -> xr.Dataset:
+    """The front by the goals that `ds` recorded, with those `given` in their place."""
+    dataset = open_result(ds)
+    try:
+        recorded = parse_goals(recorded_document(dataset.attrs).get("goals", {}))
+        goals = recorded.overridden(**given)
+        return dataset_front(dataset, goals)
+    finally:
+        if dataset is not ds:
+            dataset.close()
+
+
+def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
+    stored = Stored(dataset)
+    quality = stored.dataset.variables.get("quality")
+    scored = quality is not None and (quality.size > BLOCK_POINTS or bool(quality.notnull().any()))
+    criteria, found = best_findings(
+        goals, stored.names, lambda chosen: _sifted(stored, chosen), scored=scored
+    )
+    if found.unscored:
+        warn_of_unscored(_model_names(stored, found.unscored))
+    why_empty = ""
+    if not found.front.size:
+        why_empty = "The dataset has no points."
+        if found.miss is not None:
+            why_empty = no_answer(criteria, found.miss, stored.points(np.array([found.miss.place])))
+    counts = count_attributes(math.prod(stored.shape), found.status_counts)
+    front = stored.points(found.front.places)
+    counts |= group_attributes(front, criteria.goals, stored.dataset.coords.variables)
+    return answer(front, criteria.goals, counts, why_empty)
+
+
+def best_findings(
+    goals: Goals,
+    offered: Collection[str],
+    find: Callable[[Goals], tuple[Criteria, PartialFront]],
+    *,
+    scored: bool,
+) -> tuple[Criteria, PartialFront]:
+    """Quality is a default objective only while some candidate has a score."""
+    criteria, found = find(with_objectives(goals, offered, scored=scored))
+    if goals.objectives or found.front.size or found.miss is None:
+        return criteria, found
+    if stopped_by(criteria, found.miss) != "quality":
+        return criteria, found
+    return find(with_objectives(goals, offered, scored=False))
+
+
+def _sifted(stored: Stored, goals: Goals) -> tuple[Criteria, PartialFront]:
+    goals = spelled(goals, stored.names)
+    variables = stored.dataset.variables
+    context = [name for name in ("status", "model", "memory_margin") if name in variables]
+    pairs = {name: encoded(name, variables[name]) for name in (*goals.names, *context)}
+    criteria = check_goals(goals, {name: quantity for name, (quantity, _) in pairs.items()})
+    columns = {name: numbers for name, (_, numbers) in pairs.items()}
+    tally = RunningFront(criteria)
+    for block in stored.blocks(columns):
+        tally.add(block_front(block, criteria, tally.rivals))
+        if tally.rivals.size and "memory_margin" not in goals.names:
+            columns.pop("memory_margin", None)  # It only tells the nearest miss.
+    return criteria, tally.total()
+
+
+def _model_names(stored: Stored, codes: Collection[int]) -> list[str]:
+    if "model" not in stored.names:
+        return ["some points"]
+    model = encoded("model", stored.dataset.variables["model"])[0]
+    return [model.shown(code) for code in codes]

@@ -1,0 +1,71 @@
+"""What a goal can name: a number, a flag or a label, each held as an array of numbers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.dataset.labels import grid_coordinates, result_attributes
+from sweep.dataset.results import RESULTS
+from sweep.grid.grid import Grid
+from sweep.grid.settings import SETTINGS
+from sweep.grid.units import multiple
+from sweep.physics.records.flags import STATUSES
+
+MULTIPLE = "x"
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    unit: str = "1"  # `MULTIPLE` for an axis such as "0.5x", "1x"
+    codes: Mapping[str, float] = field(default_factory=dict)  # of a flag's or a label's words
+
+    def shown(self, value: float) -> str:
+        if self.codes:
+            return next((word for word, code in self.codes.items() if code == value), "unknown")
+        unit = {"1": "", "": "", MULTIPLE: MULTIPLE}.get(self.unit, f" {self.unit}")
+        return f"{value:.6g}{unit}"
+
+
+def encoded(name: str, variable: xr.Variable) -> tuple[Quantity, xr.Variable]:
+    """The variable as numbers. One that already holds numbers is not read."""
+    if name == "status" and variable.dtype.kind in "OUT":
+        # As a table prints it. Any other word is a status that is not 0.
+        codes = pd.Index(STATUSES).get_indexer(variable.values.ravel())
+        variable = xr.Variable(variable.dims, codes.reshape(variable.shape))
+    if variable.dtype.kind == "b":
+        return Quantity(name, codes={"false": 0, "true": 1}), variable
+    if variable.dtype.kind in "iuf":
+        return _numeric(name, variable.attrs), variable
+    codes, found = pd.factorize(variable.values.ravel(), use_na_sentinel=False)
+    labels = [one.decode() if isinstance(one, bytes) else str(one) for one in found]
+    factors = [multiple(label) for label in labels]
+    if labels and None not in factors:
+        quantity, codes = Quantity(name, MULTIPLE), np.array(factors)[codes]
+    else:
+        quantity = Quantity(name, codes={label: code for code, label in enumerate(labels)})
+    return quantity, xr.Variable(variable.dims, codes.reshape(variable.shape))
+
+
+def _numeric(name: str, attributes: Mapping[str, Any]) -> Quantity:
+    attributes = {**(result_attributes(name) if name in RESULTS else {}), **attributes}
+    words = str(attributes.get("flag_meanings", "")).split()
+    values = np.ravel(attributes.get("flag_values", np.arange(len(words)))).tolist()
+    usual = SETTINGS[name].unit if name in SETTINGS else "1"
+    codes = dict(zip(words, values, strict=False))
+    return Quantity(name, str(attributes.get("units", usual)), codes)
+
+
+def grid_quantities(grid: Grid) -> dict[str, Quantity]:
+    """Every setting of the grid, its intervals too, and every result that it gives."""
+    settings = {name: encoded(name, labels)[0] for name, labels in grid_coordinates(grid).items()}
+    for name, interval in grid.intervals.items():
+        settings[name] = Quantity(name, MULTIPLE if interval.relative else SETTINGS[name].unit)
+    used = {"", *grid.intervals} | {
+        name for name, axis in grid.axes.items() if any(v is not None for v in axis.values)
+    }
+    return settings | {name: _numeric(name, {}) for name in RESULTS if RESULTS[name].needs in used}

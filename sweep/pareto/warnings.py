@@ -1,0 +1,98 @@
+"""Warnings about a front that is exact, but may mislead."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.catalog.scores import BENCHMARKS, published_score
+from sweep.errors import warn
+from sweep.grid.goals import Goals
+from sweep.grid.source import GRID_ATTRIBUTE, recorded_grid
+
+FEW_TOKENS = 1000  # thinking takes thousands
+
+
+def listed(names: Collection[str], most: int = 4) -> str:
+    shown = sorted(names)[:most]
+    return ", ".join(shown) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def warn_of_unscored(models: Collection[str]) -> None:
+    if models:
+        warn(
+            f"the front leaves out {listed(models)}, for want of a quality score. Choose another "
+            "benchmark, give your own score as model_quality, or name goals without quality."
+        )
+
+
+def warn_if_not_comparable(front: xr.Dataset, goals: Goals) -> None:
+    """Mixed prices, and thinking scores beside short answers."""
+    named = {*goals.objectives, *(constraint.name for constraint in goals.subject_to)}
+    if named & {"cost", "task_cost"}:
+        warn_of_prices(front)
+    if named & {"quality", "task_success"}:
+        warn_of_thinking(front)
+
+
+def _records(front: xr.Dataset, kind: str) -> Mapping[str, Any]:
+    if GRID_ATTRIBUTE not in front.attrs:
+        return {}
+    return recorded_grid(front.attrs, "the front").get(kind, {})
+
+
+def _distinct(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
+    """The combinations of some settings that occur."""
+    if 0 in front.sizes.values():
+        return set()
+    columns = [
+        front[name].values if name in front.variables else np.array(default)
+        for name, default in defaults.items()
+    ]
+    lists = (np.ravel(column).tolist() for column in np.broadcast_arrays(*columns))
+    return set(zip(*lists, strict=True))
+
+
+def _is_given(value: object) -> bool:
+    """Whether a field's label is a number of the user's, and not the record's own or a multiple."""
+    try:
+        return bool(np.isfinite(float(value)))  # type: ignore[arg-type]
+    except ValueError:
+        return False
+
+
+def warn_of_prices(*fronts: xr.Dataset) -> None:
+    kinds: dict[str, set[str]] = {"rented": set(), "owned": set()}
+    for front in fronts:
+        chips = _records(front, "hardware")
+        for chip, price in _distinct(front, hardware="", hardware_price="none"):
+            kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
+            if kind in kinds and price != "estimated" and not _is_given(price):
+                kinds[kind].add(chip)
+    if all(kinds.values()):
+        warn(
+            f"the front mixes rented prices ({listed(kinds['rented'])}) with the cost of owning "
+            f"({listed(kinds['owned'])}), which leaves out a provider's margin. "
+            'Set hardware_price = "owned", or give your own prices.'
+        )
+
+
+def warn_of_thinking(front: xr.Dataset) -> None:
+    models, thinkers = _records(front, "model"), set()
+    settings = _distinct(
+        front, model="", benchmark="", reasoning="auto", output_tokens=np.inf, model_quality="none"
+    )
+    for model, benchmark, reasoning, tokens, own in settings:
+        record = models.get(model, {})
+        if tokens >= FEW_TOKENS or _is_given(own) or "quality" in record:
+            continue
+        known = benchmark in BENCHMARKS and "id" in record
+        score = published_score(record["id"], benchmark, reasoning) if known else None
+        if score is not None and score.reasoning == "on":
+            thinkers.add(model)
+    if thinkers:
+        warn(
+            f"the quality of {listed(thinkers)} was scored with thinking, which takes thousands of "
+            f'tokens, but output_tokens is under {FEW_TOKENS}. Raise it, or set reasoning = "off".'
+        )

@@ -1,0 +1,1 @@
+"""From step times to what a request sees, under each way of batching."""

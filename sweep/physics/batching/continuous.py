@@ -1,0 +1,98 @@
+"""Continuous batching with a full batch: each request's prefill stalls the others once."""
+
+from typing import NamedTuple
+
+from sweep.physics.arrays import Array, xp
+from sweep.physics.batching.service import Service, arrival, closed_loop
+from sweep.physics.numerics import at_least, materialize
+from sweep.physics.step.replica import Replica
+
+BACKLOG = 0.25
+"""Prompts that wait for room in a step at half load. It rounds the corner at full load."""
+
+HALF_BUSY = 0.1
+"""Prompts a step at which an arrival finds a prefill under way half of the time."""
+
+DRAINING = 0.3
+"""A run that opens with a burst ends with as many requests in a batch that is this much emptier."""
+
+
+class Prefilling(NamedTuple):
+    own: Array  # from a prompt's admission to its first token
+    step: Array  # one of the steps that this takes
+    stall: Array  # what one prompt adds to the time of every decoding request
+
+
+def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -> Prefilling:
+    """Prompts that join a step `prompts` at a time, while `others` decode at `decode` a step."""
+    shard, constants = replica.pool.shard, replica.pool.constants
+    # A prompt goes to one dp rank and the rest wait, unless the scheduler lines prompts up.
+    prompts = prompts + (1 - constants.rank_imbalance) * at_least(shard.dp - prompts, 0.0) * (
+        others / (others + shard.dp)
+    )
+    together = 1 + (prompts - 1) * (1 / shard.pp)
+    on_rank = 1 + (together - 1) * (1 / shard.dp)
+    chunks = at_least(on_rank * (1 / replica.prompts_a_chunk), 1.0)
+    share = 1 / chunks
+    mixed = materialize(replica.mixed(others, together * share, on_rank * share))
+    # An engine that prefills first runs no decode inside a prompt's step.
+    riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
+    # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
+    passes = 1 + (chunks - 1) * replica.slowest_stage
+    return Prefilling(
+        own=passes * mixed, step=mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts
+    )
+
+
+def _decoding(replica: Replica, others: Array) -> Array:
+    """How many of `others` decode, when the chunk limit leaves the rest waiting for prefill.
+
+    The smaller root of `(most − n) (others − n) = BACKLOG n`, in a form that cannot cancel.
+    """
+    shard = replica.pool.shard
+    scarcity = 1 / (replica.steps * replica.prompts_a_chunk * shard.dp * shard.pp)
+    load, slack = others * scarcity, BACKLOG * scarcity
+    root = xp.sqrt((1 - load) * (1 - load) + slack * (2 + 2 * load + slack))
+    return 2 * others / (1 + load + slack + root)
+
+
+def _in_waves(replica: Replica, burst: Array) -> Array | None:
+    """The share of requests that arrive together: in a burst, or because equals end together."""
+    traffic = replica.traffic
+    if traffic.fixed_lengths is None:
+        return traffic.burst
+    return burst + traffic.fixed_lengths * (1 - burst) * replica.pool.constants.lockstep
+
+
+def continuous(replica: Replica) -> Service:
+    constants = replica.pool.constants
+    everyone_else = at_least(replica.traffic.batch, 1.0) - 1
+    burst = 0.0 if replica.traffic.burst is None else replica.traffic.burst
+    in_waves = _in_waves(replica, burst)
+    others = materialize(_decoding(replica, everyone_else))
+    backlog = everyone_else - others
+    per_step = 1 / replica.steps
+    arriving = others * per_step
+
+    parts = materialize(replica.decode(1 + others * (1 - DRAINING * burst)))
+    decode = parts.total
+    prefill = prefilling(replica, decode, others, 1 + arriving)
+    stalled = arriving * prefill.stall
+    step_time = decode + stalled
+
+    company = everyone_else / (everyone_else + 0.25)
+    lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
+    admission = company * (constants.admission_steps + lining_up) * decode
+    busy = arriving / (arriving + HALF_BUSY)
+    admission = admission + constants.admission_stalls * prefill.step * busy
+    queued = backlog * step_time * replica.steps / (1 + others)
+    if in_waves is not None:
+        # In a wave, half of the prompts go before a request's own, and half stall it after.
+        half = in_waves * everyone_else / 2 * materialize(replica.packed())
+        stalled = (1 - in_waves) * stalled + half * per_step
+        queued = (1 - in_waves) * queued + half
+    ttft = arrival(replica) + admission + queued + prefill.own
+    token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
+    return closed_loop(
+        replica, materialize(ttft), token._replace(prefill=materialize(token.prefill))
+    )

@@ -1,0 +1,43 @@
+"""What every way of batching answers with."""
+
+from typing import NamedTuple
+
+from sweep.physics.arrays import Array
+from sweep.physics.numerics import at_least
+from sweep.physics.step.replica import Replica
+from sweep.physics.step.timing import TimeBreakdown
+
+
+class Service(NamedTuple):
+    ttft: Array
+    token: TimeBreakdown  # the time between two tokens; its total is `tpot`
+    rate: Array  # requests finished a second
+    busy: Array  # the share of the time that a stage has work
+    ttft_p95: Array = 0.0  # these two only with a request rate
+    load: Array = 0.0  # arrivals over capacity
+
+
+def latency(ttft: Array, tpot: Array, output_tokens: Array) -> Array:
+    return ttft + at_least(output_tokens - 1, 0.0) * tpot
+
+
+def arrival(replica: Replica) -> Array:
+    """Host time that delays one request's first token, while the chip goes on with the others."""
+    constants = replica.pool.constants
+    return (
+        constants.request_time
+        + constants.token_time * replica.traffic.input_tokens
+        + constants.first_token_time * replica.intricate_layers
+    )
+
+
+def closed_loop(replica: Replica, ttft: Array, token: TimeBreakdown) -> Service:
+    """The service when a new request replaces each one that ends: Little's law."""
+    traffic = replica.traffic
+    stages_in_use = replica.micro_batches(traffic.batch) / replica.pool.shard.pp
+    return Service(
+        ttft=ttft,
+        token=token,
+        rate=traffic.batch / latency(ttft, token.total, traffic.output_tokens),
+        busy=stages_in_use * traffic.batch / at_least(traffic.batch, 1.0),
+    )

@@ -1,0 +1,1 @@
+"""What serving comes to: cost, power, quality, whole tasks and the expected error."""

@@ -1,0 +1,1 @@
+"""Where a model's weights and cache lie on the chips, and whether they fit."""

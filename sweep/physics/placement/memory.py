@@ -1,0 +1,196 @@
+"""Bytes on the fullest chip: what a layout splits, what it copies, and what the engine keeps."""
+
+from typing import NamedTuple
+
+from sweep.physics.arrays import Array, xp
+from sweep.physics.numerics import at_least, at_most, materialize, whole_up
+from sweep.physics.placement.model_size import entries_kept
+from sweep.physics.records.configuration import Configuration, Pool, Shard, Traffic
+from sweep.physics.records.model import Formats, Model
+
+GIB = 2.0**30
+
+# From vLLM's start-up profiles on 80 GB chips. Its defaults shrink with a smaller chip.
+PROFILED_MEMORY = 80e9
+DRIVER_BYTES = 0.46 * GIB
+RUNTIME_BYTES = 0.25 * GIB
+COLLECTIVE_BYTES = 1.85 * GIB
+LOGITS_BYTES_PER_WORD = 15.5e3
+
+
+class Weights(NamedTuple):
+    """Bytes of each part on one chip, were there only one stage."""
+
+    attention: Array
+    mlp: Array
+    shared_experts: Array
+    routed_experts: Array
+    small: Array
+    embedding: Array
+    head: Array
+
+    @property
+    def dense(self) -> Array:
+        return self.attention + self.mlp + self.shared_experts + self.small
+
+
+class Needs(NamedTuple):
+    """Bytes that one chip must hold, were there only one stage."""
+
+    layers: Array  # weights that stages divide among themselves
+    tables: Array  # the embedding and the head together
+    end_table: Array  # the larger of the two, which an end stage holds
+    request: Array  # one request's own cache at full length
+    prefix: Array  # cache that the whole batch shares
+
+
+class Memory(NamedTuple):
+    weights: Array
+    cache: Array
+    budget: Array
+    max_batch: Array
+    margin: Array
+    reserve: Array
+    offload: Array
+
+
+def ways(shard: Shard, most: Array) -> Array:
+    """How many ways tp splits something that engines split at `most` ways, and copy beyond."""
+    limited = at_most(shard.tp, most)
+    return limited if shard.spatial is None else xp.where(shard.spatial > 0, shard.tp, limited)
+
+
+def attention_parameters(model: Model, shard: Shard) -> Array:
+    return (
+        model.attention / shard.tp
+        + model.key_value / ways(shard, model.kv_heads)
+        + model.attention_copied / ways(shard, 1.0)
+    )
+
+
+def expert_share(model: Model, shard: Shard) -> Array:
+    """The share of the routed experts' weights on the fullest chip."""
+    in_group = whole_up(model.experts / shard.ep) / model.experts
+    return in_group * shard.ep / (shard.tp * shard.dp)
+
+
+def weight_bytes(model: Model, formats: Formats, shard: Shard) -> Weights:
+    routed = model.routed_experts * formats.routed_experts.bytes
+    return Weights(
+        attention=attention_parameters(model, shard) * formats.attention.bytes,
+        mlp=model.mlp * formats.mlp.bytes / shard.tp,
+        shared_experts=model.shared_experts * formats.shared_experts.bytes / shard.tp,
+        routed_experts=routed * expert_share(model, shard),
+        small=model.small * formats.wide_bytes / ways(shard, 1.0),
+        embedding=model.embedding * formats.table_bytes / shard.tp,
+        head=model.head * formats.table_bytes / shard.tp,
+    )
+
+
+def state_bytes(model: Model, shard: Shard) -> Array:
+    """Recurrent state stays at 16 bits, whatever the cache's format."""
+    return 2 * model.state / shard.tp
+
+
+def cache_bytes(model: Model, kv_bytes: Array, shard: Shard, tokens: Array) -> Array:
+    """One sequence's cache on one chip, without its recurrent state."""
+    return kv_bytes * sum(
+        cache.elements * entries_kept(cache, tokens) / ways(shard, cache.heads)
+        for cache in model.caches
+    )
+
+
+def _model_needs(
+    model: Model, formats: Formats, kv_bytes: Array, shard: Shard, traffic: Traffic
+) -> Needs:
+    weights = weight_bytes(model, formats, shard)
+    length = traffic.input_tokens + traffic.output_tokens
+
+    def beyond(tokens: Array) -> Array:
+        """What a sequence adds to a prefix of `tokens`: a window fills again with its own."""
+        return cache_bytes(model, kv_bytes, shard, length - tokens)
+
+    prefix = at_most(traffic.shared_tokens, traffic.input_tokens)
+    further_samples = (traffic.samples - 1) * beyond(traffic.input_tokens)
+    return Needs(
+        layers=weights.dense + weights.routed_experts,
+        tables=weights.embedding + (1 - model.tied) * weights.head,
+        end_table=xp.maximum(weights.embedding, weights.head),
+        request=beyond(prefix) + further_samples + traffic.samples * state_bytes(model, shard),
+        prefix=cache_bytes(model, kv_bytes, shard, prefix),
+    )
+
+
+def needs(config: Configuration, shard: Shard, traffic: Traffic) -> Needs:
+    own = _model_needs(config.model, config.formats, config.kv_bytes, shard, traffic)
+    if config.decoding is None:
+        return own
+    draft, used = config.decoding.draft, config.decoding.speculative
+    extra = _model_needs(draft.model, draft.formats, config.kv_bytes, shard, traffic)
+    return own._replace(
+        layers=own.layers + used * (extra.layers + draft.own_tables * extra.tables),
+        request=own.request + used * extra.request,
+        prefix=own.prefix + used * extra.prefix,
+    )
+
+
+def stage_share(model: Model, shard: Shard) -> Array:
+    """The share of the layers in the fullest stage."""
+    return whole_up(model.layers / shard.pp) / model.layers
+
+
+def stage_weights(need: Needs, shard: Shard, share: Array) -> Array:
+    tables = xp.where(shard.pp > 1, need.end_table, need.tables)
+    if shard.spatial is not None:
+        tables = xp.where(shard.spatial > 0, share * need.tables, tables)
+    return share * need.layers + tables
+
+
+def reserve(model: Model, pool: Pool, shard: Shard) -> Array:
+    """Memory that the engine takes out of its share: the driver, activations and collectives."""
+    group = shard.tp * shard.dp
+    working = LOGITS_BYTES_PER_WORD * model.vocabulary + COLLECTIVE_BYTES * (group > 1)
+    size = at_most(pool.chip.memory / PROFILED_MEMORY, 1.0)
+    fixed = DRIVER_BYTES * pool.engine.memory_utilization + RUNTIME_BYTES
+    return pool.engine.reserve * (fixed + working * size * size)
+
+
+def allowance(pool: Pool) -> Array:
+    return pool.chip.memory * pool.engine.memory_utilization
+
+
+def rank_requests(traffic: Traffic, shard: Shard) -> Array:
+    return at_least(traffic.batch / shard.dp, 1.0)
+
+
+def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
+    shard = pool.shard
+    need, share = needs(config, shard, traffic), stage_share(config.model, shard)
+    reserved = reserve(config.model, pool, shard)
+    room = allowance(pool) - reserved
+    request, prefix = at_least(share * need.request, 1.0), share * need.prefix
+    weights, room, request, prefix = materialize(
+        (stage_weights(need, shard, share), room, request, prefix)
+    )
+    cache = prefix + request * rank_requests(traffic, shard)
+
+    offload: Array = 0.0
+    if config.offload is not None:
+        offload = config.offload.share
+        if config.offload.auto is not None:
+            # A sliver more than the least, so that rounding cannot leave the cache short.
+            least = xp.clip(1 - (room * (1 - 1e-4) - cache) / weights, 0, 1)
+            offload = xp.where(config.offload.auto > 0, least, offload)
+        weights = weights * (1 - offload)
+
+    budget = room - weights
+    on_rank = (budget - prefix) / request
+    return Memory(
+        weights=weights,
+        cache=cache,
+        budget=budget,
+        max_batch=xp.where(on_rank >= 1, xp.floor(on_rank * shard.dp), 0.0),
+        margin=(budget - cache) * (1 / allowance(pool)),
+        reserve=reserved,
+        offload=offload,
+    )

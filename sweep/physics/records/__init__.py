@@ -1,0 +1,1 @@
+"""The records of numbers that the physics takes. They load without JAX."""

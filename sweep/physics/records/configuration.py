@@ -1,0 +1,150 @@
+"""How a model is served: the records that make up one configuration.
+
+A field that is `None` marks a feature that no configuration in the grid uses. `None` is part of a
+record's structure, so JAX compiles nothing for it. This module does not import JAX.
+"""
+
+from typing import NamedTuple
+
+from sweep.physics.arrays import Array
+from sweep.physics.outcomes.pricing import PriceFit
+from sweep.physics.records.chip import Chip
+from sweep.physics.records.constants import Constants, Errors
+from sweep.physics.records.model import Formats, Model
+from sweep.physics.records.quality import QualityConstants, Score
+
+
+class Shard(NamedTuple):
+    tp: Array
+    pp: Array
+    dp: Array
+    ep: Array
+    auto_tp: Array | None = None  # flags: the degree is chosen to fit memory
+    auto_pp: Array | None = None
+    spatial: Array | None = None  # flag: SRAM chips, which split everything evenly
+
+
+class Engine(NamedTuple):
+    memory_utilization: Array
+    prefill_chunk: Array
+    reserve: Array  # flag: the engine sets memory aside for its own work
+    supported: Array  # flag: it runs on this chip
+    uniform_routing: Array | None = None  # flag: every expert is equally popular
+    half_sums: Array | None = None  # flag: it sums in 16 bits, which doubles a GeForce card's rate
+
+
+class Pool(NamedTuple):
+    """Chips of one kind in one layout, and the software on them."""
+
+    chip: Chip
+    shard: Shard
+    engine: Engine
+    constants: Constants
+
+
+class Traffic(NamedTuple):
+    batch: Array
+    input_tokens: Array
+    output_tokens: Array
+    cached_tokens: Array
+    shared_tokens: Array
+    burst: Array | None = None
+    fixed_lengths: Array | None = None  # flag
+    request_rate: Array | None = None  # 0 where the batch is always full
+    samples: Array = 1.0  # sequences that each request holds
+
+
+class Static(NamedTuple):
+    full: Array  # flags
+    timed: Array
+    interval: Array
+
+
+class Disaggregated(NamedTuple):
+    used: Array  # flag
+    pool: Pool
+
+
+class Draft(NamedTuple):
+    model: Model
+    formats: Formats
+    own_tables: Array  # flag: it stores an embedding and a head of its own
+    scale: Array  # its size, as a multiple of `model`
+    follows_scale: Array  # flag: it was derived from the served model
+
+
+class Decoding(NamedTuple):
+    speculative: Array  # flags
+    diffusion: Array
+    tokens: Array
+    acceptance: Array
+    supported: Array  # flag
+    draft: Draft
+
+
+class Offload(NamedTuple):
+    share: Array
+    auto: Array | None = None  # flag: the least share that makes room
+
+
+class Strategy(NamedTuple):
+    """Test-time compute. With no flag set, and one sample and round, it is a single answer."""
+
+    best_of_n: Array = 0.0
+    majority: Array = 0.0
+    refine: Array = 0.0
+    distill: Array = 0.0
+    samples: Array = 1.0  # sequences side by side
+    rounds: Array = 1.0  # refine: answers in all; distill: rounds of drafts before the answer
+    summary_tokens: Array = 0.0
+    verifier_accuracy: Array = 1.0
+
+
+class Task(NamedTuple):
+    agent: Array  # flags
+    voice: Array
+    steps: Array
+    tool_time: Array
+    tool_tokens: Array
+    mistake_time: Array
+    overhead: Array
+    deadline: Array
+    precomputed: Array
+
+
+class Quality(NamedTuple):
+    score: Score
+    weight_loss: Array
+    cache_loss: Array
+    constants: QualityConstants
+
+
+class Pricing(NamedTuple):
+    estimated: Array  # flag: the chip is priced from its data sheet
+    fit: PriceFit
+
+
+class Evidence(NamedTuple):
+    """What the measurements behind the constants cover, and how wrong they proved."""
+
+    errors: Errors
+    setup: Array  # the extra error of this chip and engine, for want of measurements
+
+
+class Configuration(NamedTuple):
+    model: Model
+    formats: Formats
+    kv_bytes: Array
+    pool: Pool
+    traffic: Traffic
+    utilization: Array
+    quality: Quality
+    evidence: Evidence
+    scale: Array | None = None
+    pricing: Pricing | None = None
+    static: Static | None = None
+    disaggregated: Disaggregated | None = None
+    decoding: Decoding | None = None
+    offload: Offload | None = None
+    strategy: Strategy | None = None
+    task: Task | None = None

@@ -1,0 +1,128 @@
+"""A fleet as a dataset: a point for each tier and configuration that it uses."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.dataset.labels import POINT, coordinate, label_array, result_attributes
+from sweep.errors import warn
+from sweep.grid.goals import Goals
+from sweep.grid.settings import SETTINGS
+from sweep.grid.source import GRID_ATTRIBUTE
+from sweep.grid.values import label
+from sweep.pareto.attributes import plain_attributes
+from sweep.pareto.warnings import warn_if_not_comparable, warn_of_prices
+from sweep.planning import allocation
+from sweep.planning.allocation import ReplicaOption
+from sweep.planning.replica_options import along, hourly_dollars
+from sweep.planning.tiers import Tier
+
+Row = dict[str, Any]
+
+# fmt: off
+COLUMNS = {
+    "replicas": ("1", "Replicas of this configuration"),
+    "demand": ("1/s", "Requests that they serve together"),
+    "capacity": ("1/s", "Requests that they could serve within the tier's limits"),
+    "chips": ("1", "Chips in these replicas"),
+    "kilowatts": ("kW", "Their power at the wall, at this demand"),
+    "dollars_an_hour": ("$/h", "Their price"),
+    "cost": ("$/Mtok", "The whole tier's cost of a million output tokens"),
+    "cost_multiple": ("1", "The tier's cost as a multiple of the cheapest tier's"),
+    "saving": ("$/h", "What the tier would cost more without this kind of chip"),
+}
+# fmt: on
+OF_A_REPLICA = ("speed", "ttft", "ttft_p95", "latency", "quality", "tp", "pp", "uncertainty")
+
+
+def tier_rows(tier: Tier, offers: Sequence[ReplicaOption], replicas: np.ndarray) -> list[Row]:
+    """Requests are routed in proportion to capacity."""
+    used = [at for at, offer in enumerate(offers) if offer.tier == tier.name and replicas[at]]
+    counts = replicas[used]
+    places = np.array([offers[at].place for at in used])
+    shares = np.array([offers[at].share for at in used])
+    rates = tier.demand * shares / (counts @ shares)
+    points = tier.points(places, rates)
+    if not tier.within_limits(places, rates):
+        warn(
+            f"tier {tier.name} meets its limits when its replicas are full, but not at its demand. "
+            "That happens when a batch waits to fill: try continuous batching."
+        )
+    warn_if_not_comparable(points, Goals(subject_to=tier.criteria.goals.subject_to))
+    dollars = counts * hourly_dollars(points)
+    tokens = counts @ (points["throughput"].values * along(points, "utilization")) * 3600
+    others, elsewhere = zip(*(_without(offers[at], offers) for at in used), strict=True)
+    columns = {
+        "replicas": counts,
+        "demand": counts * rates,
+        "capacity": counts * shares * tier.demand,
+        "chips": counts * points["chips"].values,
+        "kilowatts": counts * points["power"].values / 1e3,
+        "dollars_an_hour": dollars,
+        "saving": np.array(elsewhere) - dollars.sum(),
+        "best_other": others,
+        "request_rate": rates,
+        **{name: points[name].values for name in OF_A_REPLICA},
+    }
+    rows = tier.rows(places)
+    settings = {name: list(map(label, rows.values(name))) for name in tier.grid.axes}
+    whole = {"tier": tier.name, "cost": 1e6 * dollars.sum() / tokens}
+    return [
+        whole | {name: values[at] for name, values in (settings | columns).items()}
+        for at in range(len(used))
+    ]
+
+
+def _without(used: ReplicaOption, offers: Sequence[ReplicaOption]) -> tuple[str, float]:
+    """The cheapest way to serve the tier on other kinds of chip, with any number of them."""
+    others = [one for one in offers if one.tier == used.tier and not used.chips.keys() & one.chips]
+    replicas = allocation.cheapest(others, {}) if others else None
+    if replicas is None:
+        return "none", np.nan
+    kinds = {
+        chip for one, count in zip(others, replicas, strict=True) if count for chip in one.chips
+    }
+    return "+".join(sorted(kinds)), float(replicas @ [offer.dollars for offer in others])
+
+
+def fleet_table(title: str, tiers: Sequence[Tier], by_tier: Sequence[list[Row]]) -> xr.Dataset:
+    rows = [row for own in by_tier for row in own]
+
+    def column(name: str, kind: Any = None) -> np.ndarray:
+        return np.array([row[name] for row in rows], kind)
+
+    cheapest = min((row["cost"] for row in rows), default=0)
+    rows = [row | {"cost_multiple": row["cost"] / cheapest if cheapest else np.nan} for row in rows]
+    variables = {
+        name: xr.Variable(POINT, column(name), {"long_name": text, "units": unit})
+        for name, (unit, text) in COLUMNS.items()
+    }
+    variables["best_other"] = xr.Variable(
+        POINT,
+        column("best_other", object),
+        {"long_name": "The chip that saving is counted against"},
+    )
+    for name in OF_A_REPLICA:
+        variables[name] = xr.Variable(POINT, column(name), result_attributes(name))
+    coordinates = {"tier": xr.Variable(POINT, column("tier", object))}
+    for name in SETTINGS:
+        if any(name in tier.grid.axes for tier in tiers):
+            labels = label_array(name, [row.get(name, "none") for row in rows])
+            coordinates[name] = coordinate(name, (POINT,), labels)
+    table = xr.Dataset(variables, coordinates, plain_attributes(title) | _recorded(tiers))
+    warn_of_prices(table)
+    totals = ("chips", "kilowatts", "dollars_an_hour")
+    return table.assign_attrs({f"total_{name}": float(table[name].sum()) for name in totals})
+
+
+def _recorded(tiers: Sequence[Tier]) -> dict[str, str]:
+    """The records and calibration, so that `evaluate` repeats a row anywhere."""
+    document: dict[str, Any] = {"settings": {}, "hardware": {}, "model": {}}
+    for tier in tiers:
+        own = tier.grid.document()
+        own["settings"] = {k: v for k, v in own["settings"].items() if k == "calibration"}
+        document = {key: table | own[key] for key, table in document.items()}
+    return {GRID_ATTRIBUTE: json.dumps(document)}

@@ -1,0 +1,1 @@
+"""Find a front without storing the grid: exhaustively, or by gradient."""

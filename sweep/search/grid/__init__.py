@@ -1,0 +1,1 @@
+"""The exact front of a grid, from one pass over its blocks."""

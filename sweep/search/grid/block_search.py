@@ -1,0 +1,105 @@
+"""A grid's blocks, computed and sifted where they are computed: here, or on a worker."""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sweep.compute.job import Job
+from sweep.pareto.criteria import Criteria
+from sweep.pareto.dominance import Candidates
+from sweep.pareto.no_answer import Miss
+from sweep.pareto.running_front import Block, PartialFront, block_front, block_miss
+from sweep.physics.arrays import Array
+
+
+@dataclass(frozen=True)
+class BlockSearch:
+    """It runs the kernel of `run` on the same blocks.
+
+    A kernel of another shape, or with fewer results, can round a last bit differently, and that
+    would decide near ties otherwise than `pareto` does on the stored grid.
+    """
+
+    job: Job
+    criteria: Criteria
+    settings: Mapping[str, np.ndarray]  # those that matter, as numbers with every dimension
+    shape: tuple[int, ...]
+
+    def __call__(self, number: int, rivals: Candidates) -> PartialFront:
+        block = self._settings(number)
+        if not self._in_scope(block):
+            miss = None if rivals.size else block_miss(block, self.criteria)
+            return PartialFront.none(self.criteria)._replace(miss=miss)
+        results = self.job.launch(number)
+        needed = {"status", "memory_margin", *self.criteria.goals.names}
+        found = block_front(self._with(block, results, needed), self.criteria, rivals)
+        if not found.front.size:
+            return found
+        carried = self._carried(block, results, found.front.places)
+        return found._replace(front=found.front._replace(carried=carried))
+
+    def results_at(self, place: int) -> np.ndarray:
+        """One row, with a column for each of the job's variables."""
+        tiling = self.job.tiling
+        index = np.unravel_index(place, self.shape)
+        position = [at // side for at, side in zip(index, tiling.block, strict=False)]
+        number = int(np.ravel_multi_index(position, tiling.counts, mode="clip")) if position else 0
+        return self._carried(self._settings(number), self.job.launch(number), np.array([place]))
+
+    def _settings(self, number: int) -> Block:
+        """A dimension that changes no result lies whole in every block."""
+        tiling = self.job.tiling
+        region = tuple(
+            part if tiled == length else slice(0, length)
+            for part, tiled, length in zip(
+                tiling.region(number), tiling.shape, self.shape, strict=False
+            )
+        ) or (slice(0, 1),)
+        columns = {name: _cut(values, region) for name, values in self.settings.items()}
+        return Block(columns, region, self.shape)
+
+    def _in_scope(self, block: Block) -> bool:
+        return all(limit.holds(block.columns[limit.name]).any() for limit in self.criteria.scope)
+
+    def _with(self, block: Block, results: Mapping[str, Array], names: set[str]) -> Block:
+        unpadded = tuple(map(slice, block.shape))
+        columns = {
+            name: np.array(results[name], ndmin=len(self.shape), copy=None)[unpadded]
+            for name in names & results.keys()
+        }
+        return replace(block, columns={**block.columns, **columns})
+
+    def _carried(
+        self, block: Block, results: Mapping[str, Array], places: np.ndarray
+    ) -> np.ndarray:
+        """Flags and degrees are small enough for float32 to hold them exactly."""
+        index = np.unravel_index(places, self.shape)
+        inside = [at - part.start for at, part in zip(index, block.region, strict=True)]
+        whole = self._with(block, results, set(results))
+        return np.array([whole.at(name, inside) for name in self.job.axes], np.float32).T
+
+
+def _cut(values: np.ndarray, region: tuple[slice, ...]) -> np.ndarray:
+    parts = zip(region, values.shape, strict=True)
+    return values[tuple(part if length > 1 else slice(None) for part, length in parts)]
+
+
+def to_bytes(found: PartialFront) -> bytes:
+    """Plain arrays and no pickle, so that reading a journal cannot run code."""
+    stream = io.BytesIO()
+    miss = found.miss or Miss(0, 0.0, 0)
+    small = [miss.hurdles_left, miss.place, *found.unscored], miss.distance
+    for array in (*found.front, found.status_counts, *small):
+        np.save(stream, array)
+    return stream.getvalue()
+
+
+def from_bytes(payload: bytes) -> PartialFront:
+    stream = io.BytesIO(payload)
+    front = Candidates(*(np.load(stream) for _ in Candidates._fields))
+    status_counts, numbers, distance = (np.load(stream) for _ in range(3))
+    hurdles_left, place, *unscored = numbers.tolist()
+    miss = Miss(hurdles_left, float(distance), place) if hurdles_left else None
+    return PartialFront(front, status_counts, miss, frozenset(unscored))

@@ -1,0 +1,146 @@
+"""The exact front of a grid, from one pass over its blocks."""
+
+import json
+from collections.abc import Collection
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from sweep.compute.execute import execute
+from sweep.compute.job import plan_job
+from sweep.compute.journal import Journal
+from sweep.compute.progress import announce, progress
+from sweep.dataset.labels import global_attributes, grid_coordinates, point_dataset
+from sweep.dataset.results import RESULTS
+from sweep.errors import SweepError, at
+from sweep.grid.goals import Goals
+from sweep.grid.grid import Grid
+from sweep.grid.rows import Rows
+from sweep.grid.units import quantity
+from sweep.pareto.attributes import count_attributes, group_attributes
+from sweep.pareto.criteria import Criteria, check_goals, with_objectives
+from sweep.pareto.dataset_front import best_findings
+from sweep.pareto.no_answer import no_answer
+from sweep.pareto.quantities import encoded, grid_quantities
+from sweep.pareto.running_front import PartialFront, RunningFront
+from sweep.pareto.stored import aligned
+from sweep.search.grid.block_search import BlockSearch, from_bytes, to_bytes
+
+_FINEST_THIN = 1e-6  # float32 tells nothing finer apart
+
+
+class Outcome(NamedTuple):
+    front: xr.Dataset
+    goals: Goals  # as used
+    counts: dict[str, Any]
+    why_empty: str
+    unscored: Collection[str]  # models left out for want of a score
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Where a search runs, and how much of the front it keeps."""
+
+    client: Any = None
+    thin: float | None = None
+
+
+def checked_thin(thin: object) -> float | None:
+    if thin is None:
+        return None
+    with at("thin"):
+        share = quantity(thin, "1")
+        if not _FINEST_THIN <= share < 1:
+            raise SweepError(f"{share:g} is out of range. Give a share below 1, such as 0.01.")
+    return share
+
+
+class GridSearch:
+    def __init__(self, grid: Grid, goals: Goals, effort: Effort) -> None:
+        grid.check_runnable()
+        self.grid, self.goals, self.effort = grid, goals, effort
+        self.quantities = grid_quantities(grid)
+        check_goals(goals, self.quantities)  # before the slower planning
+        self.job = plan_job(grid)
+        self.shape = grid.shape or (1,)
+
+    def fingerprint(self) -> str:
+        labels = {name: axis.labels for name, axis in self.grid.axes.items()}
+        return json.dumps([self.job.fingerprint(), labels, self.goals.document(), self.effort.thin])
+
+    def outcome(self, journal: Journal | None = None) -> Outcome:
+        count = f"{self.grid.size:,} configuration{'s' * (self.grid.size != 1)}"
+        announce(f"Searching {count}.", points=self.grid.size)
+        criteria, found = best_findings(
+            self.goals,
+            self.quantities,
+            lambda goals: self._find(goals, journal),
+            scored=self._scored,
+        )
+        why_empty = ""
+        if not found.front.size and found.miss is not None:
+            results = self._sifter(criteria).results_at(found.miss.place)
+            nearest = self._points(np.array([found.miss.place]), results)
+            why_empty = no_answer(criteria, found.miss, nearest)
+        skipped = self.grid.size - int(found.status_counts.sum())
+        counts = count_attributes(self.grid.size, found.status_counts, skipped)
+        front = self._points(found.front.places, found.front.carried)
+        counts |= group_attributes(front, criteria.goals, grid_coordinates(self.grid))
+        return Outcome(
+            front=front,
+            goals=criteria.goals,
+            counts=counts | ({"thin": self.effort.thin} if self.effort.thin else {}),
+            why_empty=why_empty,
+            unscored=[self.quantities["model"].shown(code) for code in found.unscored],
+        )
+
+    @property
+    def _scored(self) -> bool:
+        return bool(np.any(self.job.program.configuration(self.job.packed).quality.score.known))
+
+    def _find(self, goals: Goals, journal: Journal | None) -> tuple[Criteria, PartialFront]:
+        criteria = check_goals(goals, self.quantities)
+        if goals != with_objectives(self.goals, self.quantities, scored=self._scored):
+            journal = None  # It holds the first pass, which found nothing with a score.
+        tally, done = RunningFront(criteria, self.effort.thin), set()
+        if journal is not None:
+            done = journal.done.copy()
+            for payload in journal.payloads():
+                tally.add(from_bytes(payload))
+        # In a shuffled order the running front is soon a good one, and beats most later blocks.
+        order = np.random.default_rng(0).permutation(len(self.job.tiling))
+        blocks = (block for block in map(int, order) if block not in done)
+        work = self._sifter(criteria)
+        finished = execute(work, blocks, client=self.effort.client, context=lambda: tally.rivals)
+        with (
+            closing(finished),
+            closing(progress(finished, len(order) - len(done), "Searching")) as bar,
+        ):
+            for block, found in bar:
+                if journal is not None:
+                    journal.append(block, to_bytes(found))
+                tally.add(found)
+        return criteria, tally.total()
+
+    def _sifter(self, criteria: Criteria) -> BlockSearch:
+        dimensions = self.grid.dimensions or ("",)
+        everywhere = (slice(None),) * len(dimensions)
+        settings = {
+            name: aligned(encoded(name, labels)[1], dimensions, everywhere)
+            for name, labels in grid_coordinates(self.grid).items()
+            if name in ("model", *criteria.goals.names)
+        }
+        return BlockSearch(self.job, criteria, settings, self.shape)
+
+    def _points(self, places: np.ndarray, results: np.ndarray) -> xr.Dataset:
+        codes = dict(zip(self.grid.dimensions, np.unravel_index(places, self.shape), strict=False))
+        columns = results.reshape(len(places), len(self.job.axes)).T
+        arrays = {
+            name: values.astype(RESULTS[name].dtype)
+            for name, values in zip(self.job.axes, columns, strict=True)
+        }
+        points = point_dataset(Rows(self.grid, codes, len(places)), arrays)
+        return points.assign_attrs(global_attributes(self.grid))  # the whole grid, every axis

@@ -1,0 +1,1 @@
+"""Maintainers' scripts. Run one from a checkout, as python -m tools.NAME."""

@@ -1,0 +1,133 @@
+"""Published measurements of quality, each beside the formula that should predict it."""
+
+import itertools
+import tomllib
+from collections.abc import Callable, Iterator
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sweep.catalog.quality import CACHE_LOSSES, STRATEGIES, WEIGHT_LOSSES
+from sweep.catalog.scores import BENCHMARKS, CHANCE, published_score
+from sweep.physics.arrays import Array
+from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
+from sweep.physics.records.configuration import Strategy
+from sweep.physics.records.quality import QualityConstants, Score
+
+
+class Stage(NamedTuple):
+    """Constants that are fitted together, and the kinds of row that they are fitted to."""
+
+    constants: tuple[str, ...]
+    kinds: tuple[str, ...]
+
+
+class Study(NamedTuple):
+    """Rows hold `model`, `kind`, and scores `before` and `after`, from 0 to 1.
+
+    Where `before` was measured on another model, `start_model` names it.
+    """
+
+    rows: pd.DataFrame
+    predict: Callable[[QualityConstants], Array]
+    stages: tuple[Stage, ...]
+
+
+def size_study() -> Study:
+    rows = pd.DataFrame(
+        [row for series in _table("size_series").values() for row in _pairs(series)]
+    )
+    start = Score(rows.before.to_numpy(), chance=rows.chance.to_numpy())
+
+    def predict(constants: QualityConstants) -> Array:
+        return scaled_score(start, rows.parameters.to_numpy(), rows.scale.to_numpy(), constants)
+
+    stage = Stage(("size_slope", "size_decay"), tuple(rows.kind.unique()))
+    return Study(rows, predict, (stage,))
+
+
+def _pairs(billions: dict[str, float]) -> Iterator[dict[str, Any]]:
+    """Each model of a series from each other one, where one measurer scored both alike."""
+    tests = itertools.product(BENCHMARKS, ("on", "off"))
+    for (start, model), test in itertools.product(itertools.permutations(billions, 2), tests):
+        before, after = published_score(start, *test), published_score(model, *test)
+        if before and after and before.measured_by == after.measured_by:
+            scale = billions[model] / billions[start]
+            yield {
+                "model": model,
+                "start_model": start,
+                "kind": "up to 4× apart" if 1 / 4 <= scale <= 4 else "further apart",
+                "before": before.value,
+                "after": after.value,
+                "chance": CHANCE[test[0]],
+                "parameters": billions[start] * 1e9,
+                "scale": scale,
+            }
+
+
+def format_study() -> Study:
+    runs = [run for report in _table("quantization")["report"] for run in report["runs"]]
+    rows = pd.DataFrame(
+        [run | {"before": a / 100, "after": b / 100} for run in runs for a, b in run["pairs"]]
+    )
+    rows["kind"] = rows.weights + " weights, " + rows.cache + " cache"
+
+    def predict(constants: QualityConstants) -> Array:
+        def loss(formats: pd.Series, names: dict[str, str]) -> Array:
+            return sum(getattr(constants, names[f]) * (formats == f).to_numpy() for f in names)
+
+        weights = loss(rows.weights, WEIGHT_LOSSES) - loss(rows.native, WEIGHT_LOSSES)
+        cache = loss(rows.cache, CACHE_LOSSES)
+        kept = kept_share(weights, cache, rows.parameters.to_numpy(), constants)
+        return kept * rows.before.to_numpy()
+
+    names = (*WEIGHT_LOSSES.values(), *CACHE_LOSSES.values(), "loss_decay")
+    return Study(rows, predict, (Stage(names, tuple(rows.kind.unique())),))
+
+
+def strategy_study() -> Study:
+    rows = pd.DataFrame(
+        [_strategy_row(r, run) for r in _table("test_time")["report"] for run in r["runs"]]
+    )
+    start = Score(rows.before.to_numpy(), chance=rows.chance.to_numpy())
+    strategy = Strategy(*np.array(rows.strategy.tolist(), dtype=float).T)
+    fallible = (rows.kind == "best-of-n").to_numpy()
+
+    def predict(constants: QualityConstants) -> Array:
+        accuracy = 1 - (1 - constants.verifier_accuracy) * fallible
+        judged = strategy._replace(verifier_accuracy=accuracy)
+        return with_strategy(start.value, start, judged, constants)
+
+    # The spread comes first and alone: any other strategy could trade it for its own worth.
+    stages = (
+        Stage(("concentration",), ("pass@k",)),
+        Stage(("verifier_accuracy",), ("best-of-n",)),
+        Stage(("open_vote_worth", "choice_vote_worth"), ("majority",)),
+        Stage(
+            ("refine_worth", "distill_worth", "half_rounds"), ("refine", "parallel-distill-refine")
+        ),
+    )
+    return Study(rows, predict, stages)
+
+
+def _strategy_row(report: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    kind = run["strategy"]
+    counts = {name: run[name] for name in ("samples", "rounds") if name in run}
+    return {
+        "model": report["model"],
+        "kind": kind,
+        "before": report["single"] / 100,
+        "after": run["score"] / 100,
+        "chance": CHANCE.get(report["benchmark"], 0.0),
+        "strategy": STRATEGIES["best-of-n" if kind == "pass@k" else kind]._replace(**counts),
+    }
+
+
+def _table(name: str) -> dict[str, Any]:
+    path = files("sweep.calibration") / "data" / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
+
+
+STUDIES = {"size": size_study, "formats": format_study, "strategies": strategy_study}
