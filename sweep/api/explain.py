@@ -9,7 +9,7 @@ import xarray as xr
 
 from sweep.api.function import traced_configuration
 from sweep.compute.what_if import Outcome, layout_of, outcomes, remedies, status_of
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import NEED_A_RUN, RESULTS
 from sweep.dataset.selection import labels_of, one_configuration
 from sweep.grid.columns import NameColumn
 from sweep.grid.grid import Grid
@@ -17,7 +17,7 @@ from sweep.grid.settings import SETTINGS
 from sweep.grid.source import GridSource
 from sweep.grid.values import Multiple, label
 from sweep.physics.arrays import on_numpy
-from sweep.physics.predict import NEED_A_RUN, mask_unscored, predict
+from sweep.physics.predict import mask_unscored, predict
 from sweep.physics.records.configuration import Configuration, Pool
 from sweep.physics.records.flags import BOTTLENECKS
 from sweep.views.terminal.explanation import MORE, Explanation

@@ -11,13 +11,12 @@ from sweep.compute.folding import plan_fold
 from sweep.compute.kernel import FEW_POINTS, Program, compiled, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
 from sweep.dataset.netcdf import Chunk, Storage, compress
-from sweep.dataset.results import RESULTS, chosen_results
+from sweep.dataset.results import NEED_A_RUN, RESULTS, chosen_results
 from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
 from sweep.grid.columns import crossed_columns
 from sweep.grid.grid import Grid
 from sweep.physics.arrays import Array
-from sweep.physics.predict import NEED_A_RUN
 from sweep.physics.records.configuration import Configuration
 from sweep.version import __version__
 

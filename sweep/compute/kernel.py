@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from sweep.compute.folding import Fold
+from sweep.dataset.masking import predict_masked
 from sweep.dataset.results import RESULTS
 from sweep.physics.arrays import Array, on_numpy, xp
-from sweep.physics.predict import predict, predict_masked
+from sweep.physics.predict import predict
 from sweep.physics.records.configuration import Configuration
 
 # The first pass would undo `physics.numerics.materialize`. The second would split each loop over

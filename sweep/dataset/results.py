@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from typing import Literal
 
 from sweep.errors import SweepError, unknown
 from sweep.physics.records.flags import BOTTLENECKS, STATUSES
@@ -11,46 +12,75 @@ from sweep.physics.records.flags import BOTTLENECKS, STATUSES
 class Result:
     name: str
     unit: str  # a key of `grid.units.UNITS`; empty for a flag
+    better: Literal["more", "less"]  # the direction that plots and the report optimise
+    needs_a_run: bool  # it is NaN where the configuration cannot run
     help: str
     dtype: str = "float32"
     flags: tuple[str, ...] = ()
     needs: str = ""  # the setting without which there is no such result
+    share: bool = False  # shown as a percentage
+    detail: bool = False  # left out of tables unless it is asked for
+    gains_with_load: bool = False  # a busier replica improves it, so it cannot limit a capacity
 
+
+_RUN, _ALWAYS = True, False
 
 # fmt: off
 RESULTS = {result.name: result for result in (
-    Result("status", "", "Whether it runs, and if not, why", "int8", STATUSES),
-    Result("speed", "tokens/s", "Output speed for one user"),
-    Result("cost", "$/Mtok", "Cost of a million output tokens, prefill included"),
-    Result("quality", "1", "Score on the benchmark, after quantisation and strategy"),
-    Result("ttft", "s", "Mean time to the first token"),
-    Result("tpot", "s", "Mean time of each later token"),
-    Result("latency", "s", "Mean time of a whole request"),
-    Result("throughput", "tokens/s", "Output of the whole replica"),
-    Result("chips", "1", "Chips in the replica, with its share of any prefill pool"),
-    Result("power", "W", "Power of the replica at the wall"),
-    Result("energy", "J", "Energy of an output token at the wall"),
-    Result("chip_power", "W", "Mean draw of one chip"),
-    Result("tp", "1", "Tensor-parallel degree", "int32"),
-    Result("pp", "1", "Pipeline stages", "int32"),
-    Result("dp", "1", "Data-parallel attention ranks", "int32"),
-    Result("ep", "1", "Expert groups", "int32"),
-    Result("weight_memory", "bytes", "Weights on the fullest chip"),
-    Result("kv_memory", "bytes", "The batch's cache at full length on the fullest chip"),
-    Result("kv_budget", "bytes", "Room that the engine leaves for cache on the fullest chip"),
-    Result("max_batch", "1", "Largest batch that fits"),
-    Result("memory_margin", "1", "Share of memory to spare, negative where it does not fit"),
-    Result("parameters", "1", "Parameters of the text model"),
-    Result("active_parameters", "1", "Parameters that one token uses"),
-    Result("bottleneck", "", "Largest part of a token's time", "int8", BOTTLENECKS),
-    Result("uncertainty", "1", "Relative error in tpot that four of five measurements stay within"),
-    Result("ttft_p95", "s", "95th percentile of the time to the first token", needs="request_rate"),
-    Result("task_success", "1", "Chance that the task succeeds before any recovery", needs="task"),
-    Result("task_time", "s", "Mean time of the task", needs="task"),
-    Result("task_cost", "$", "Mean cost of the task", needs="task"),
-    Result("task_tokens_in_deadline", "1", "Tokens that fit in the deadline", needs="task"),
+    Result("status", "", "less", _ALWAYS, "Whether it runs, and if not, why",
+           "int8", STATUSES, detail=True),
+    Result("speed", "tokens/s", "more", _RUN, "Output speed for one user"),
+    Result("cost", "$/Mtok", "less", _RUN, "Cost of a million output tokens, prefill included",
+           gains_with_load=True),
+    Result("quality", "1", "more", _ALWAYS,
+           "Score on the benchmark, after quantisation and strategy", share=True),
+    Result("ttft", "s", "less", _RUN, "Mean time to the first token"),
+    Result("tpot", "s", "less", _RUN, "Mean time of each later token", detail=True),
+    Result("latency", "s", "less", _RUN, "Mean time of a whole request"),
+    Result("throughput", "tokens/s", "more", _RUN, "Output of the whole replica",
+           gains_with_load=True),
+    Result("chips", "1", "less", _ALWAYS,
+           "Chips in the replica, with its share of any prefill pool"),
+    Result("power", "W", "less", _RUN, "Power of the replica at the wall", detail=True),
+    Result("energy", "J", "less", _RUN, "Energy of an output token at the wall",
+           gains_with_load=True),
+    Result("chip_power", "W", "less", _RUN, "Mean draw of one chip", detail=True),
+
+    Result("tp", "1", "less", _ALWAYS, "Tensor-parallel degree", "int32"),
+    Result("pp", "1", "less", _ALWAYS, "Pipeline stages", "int32"),
+    Result("dp", "1", "less", _ALWAYS, "Data-parallel attention ranks", "int32"),
+    Result("ep", "1", "less", _ALWAYS, "Expert groups", "int32", detail=True),
+    Result("weight_memory", "bytes", "less", _ALWAYS, "Weights on the fullest chip", detail=True),
+    Result("kv_memory", "bytes", "less", _ALWAYS,
+           "The batch's cache at full length on the fullest chip", detail=True),
+    Result("kv_budget", "bytes", "more", _ALWAYS,
+           "Room that the engine leaves for cache on the fullest chip", detail=True),
+    Result("max_batch", "1", "more", _ALWAYS, "Largest batch that fits", detail=True),
+    Result("memory_margin", "1", "more", _ALWAYS,
+           "Share of memory to spare, negative where it does not fit", share=True),
+
+    Result("parameters", "1", "less", _ALWAYS, "Parameters of the text model", detail=True),
+    Result("active_parameters", "1", "less", _ALWAYS, "Parameters that one token uses",
+           detail=True),
+    Result("bottleneck", "", "less", _RUN, "Largest part of a token's time", "int8", BOTTLENECKS),
+    Result("uncertainty", "1", "less", _ALWAYS,
+           "Relative error in tpot that four of five measurements stay within", share=True),
+
+    Result("ttft_p95", "s", "less", _RUN, "95th percentile of the time to the first token",
+           needs="request_rate"),
+
+    Result("task_success", "1", "more", _RUN, "Chance that the task succeeds before any recovery",
+           needs="task", share=True),
+    Result("task_time", "s", "less", _RUN, "Mean time of the task", needs="task"),
+    Result("task_cost", "$", "less", _RUN, "Mean cost of the task",
+           needs="task", gains_with_load=True),
+    Result("task_tokens_in_deadline", "1", "more", _RUN, "Tokens that fit in the deadline",
+           needs="task"),
 )}
 # fmt: on
+
+NEED_A_RUN = tuple(name for name, one in RESULTS.items() if one.needs_a_run and not one.flags)
+"""The results that are NaN where `status` is not `ok`."""
 
 
 def chosen_results(

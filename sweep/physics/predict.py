@@ -17,11 +17,6 @@ from sweep.physics.records.configuration import Configuration, Pool, Traffic
 from sweep.physics.records.flags import BOTTLENECKS, STATUSES
 from sweep.physics.step.timing import TimeBreakdown
 
-NEED_A_RUN = (
-    "speed", "cost", "ttft", "tpot", "latency", "throughput", "power", "energy", "chip_power",
-    "ttft_p95", "task_success", "task_time", "task_cost", "task_tokens_in_deadline",
-)  # fmt: skip
-
 
 def _quality(config: Configuration) -> Array:
     score, weight_loss, cache_loss, constants = config.quality
@@ -200,21 +195,3 @@ def mask_unscored(config: Configuration, results: Mapping[str, Array]) -> dict[s
     return dict(results) | {
         name: xp.where(gap, xp.nan, results[name]) for name, gap in gaps.items()
     }
-
-
-def predict_masked(config: Configuration) -> dict[str, Array]:
-    """The results as datasets hold them: NaN for the times, rates and costs of what cannot run."""
-    return mask_unrun(config.traffic, mask_unscored(config, predict(config)))
-
-
-def mask_unrun(traffic: Traffic, found: dict[str, Array]) -> dict[str, Array]:
-    results = dict(found)
-    runs = results["status"] == 0
-    for name in ("cost", "energy"):
-        results[name] = xp.where(traffic.output_tokens > 0, results[name], xp.inf)
-    if traffic.request_rate is not None:
-        results["ttft_p95"] = xp.where(traffic.request_rate > 0, results["ttft_p95"], xp.nan)
-    for name in sorted(results.keys() & NEED_A_RUN):  # one order, so that compiled code is cached
-        results[name] = xp.where(runs, results[name], xp.nan)
-    results["bottleneck"] = xp.where(runs, results["bottleneck"], BOTTLENECKS.index("none"))
-    return results

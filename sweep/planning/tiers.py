@@ -10,7 +10,7 @@ import xarray as xr
 from sweep.compute.points import compute_points, row_configuration
 from sweep.compute.progress import progress
 from sweep.dataset.labels import POINT, coordinate, grid_coordinates, point_dataset
-from sweep.dataset.results import chosen_results
+from sweep.dataset.results import RESULTS, chosen_results
 from sweep.errors import SweepError, at
 from sweep.grid.axes import Axis
 from sweep.grid.goals import Goals
@@ -32,7 +32,7 @@ USUAL_CAPS = [2**power for power in range(11)]
 _PIECE = 1024  # every piece has this length, so that one kernel serves every tier
 _STEP, _STEPS = 4.0, 11  # down to a millionth of the demand on one replica
 _HALVINGS = 14  # of one step, which leaves less than 0.01%
-_BETTER_WHEN_BUSY = ("cost", "energy", "throughput", "task_cost", "request_rate")
+_BETTER_WHEN_BUSY = {"request_rate"} | {name for name, r in RESULTS.items() if r.gains_with_load}
 
 
 @dataclass(frozen=True)

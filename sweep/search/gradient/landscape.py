@@ -10,6 +10,7 @@ import numpy as np
 from sweep.compute.kernel import tuned_jit
 from sweep.compute.points import row_configuration
 from sweep.dataset.labels import grid_coordinates
+from sweep.dataset.masking import mask_unrun
 from sweep.dataset.results import RESULTS
 from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
@@ -17,7 +18,7 @@ from sweep.grid.columns import column
 from sweep.grid.rows import Rows
 from sweep.pareto.quantities import encoded
 from sweep.physics.arrays import Array
-from sweep.physics.predict import mask_unrun, mask_unscored, predict
+from sweep.physics.predict import mask_unscored, predict
 from sweep.search.gradient.space import Space
 
 Columns = dict[str, np.ndarray]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweep.dataset.results import NEED_A_RUN
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.criteria import Criteria, Limit
-from sweep.physics.predict import NEED_A_RUN
 from sweep.physics.records.flags import STATUSES
 from sweep.search.gradient.landscape import Columns
 

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from sweep.dataset.results import RESULTS
+
 # Okabe and Ito's colours for colour-blind readers, without the yellow, and five more.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
@@ -31,7 +33,7 @@ NOTICE = {
     "font": {"size": 16, "color": SOFT_INK},
 }
 
-SHARES = ("quality", "uncertainty", "memory_margin", "task_success")
+SHARES = tuple(name for name, result in RESULTS.items() if result.share)
 ON_HOVER = ("speed", "cost", "quality", "uncertainty", "ttft", "chips", "bottleneck")
 MOST_LABEL_LETTERS = 200
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, unknown
 from sweep.grid import source
 from sweep.grid.goals import GoalArgument, Goals
@@ -15,10 +16,6 @@ from sweep.pareto.dataset_front import stored_front
 from sweep.views.figures.style import is_number, label_text
 
 MOST_DEFAULT_FRONTS = 16
-MORE_IS_BETTER = (
-    *("speed", "quality", "throughput", "max_batch", "memory_margin", "kv_budget"),
-    *("task_success", "task_tokens_in_deadline"),
-)
 _SOURCED = ("model", "hardware", "prefill_hardware", "benchmark", "reasoning", "calibration")
 
 
@@ -32,7 +29,7 @@ class View:
         """1 where more is better, -1 where less is."""
         if name in self.goals.objectives:
             return 1 if name in self.goals.maximize else -1
-        return 1 if name in MORE_IS_BETTER else -1
+        return 1 if name in RESULTS and RESULTS[name].better == "more" else -1
 
     @property
     def front_goals(self) -> Goals:

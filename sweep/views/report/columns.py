@@ -7,16 +7,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.results import RESULTS
 from sweep.grid.settings import SETTINGS
 from sweep.views.figures import style
 from sweep.views.figures.view import View, fixed_settings, varied_settings
 
 # First in the table. Every other result follows, but for those that add little and cost reading.
 _LEADING = ("speed", "cost", "quality", "bottleneck", "ttft", "chips", "uncertainty")
-_LEFT_OUT = (
-    *("status", "tpot", "power", "chip_power", "ep", "weight_memory", "kv_memory", "kv_budget"),
-    *("max_batch", "parameters", "active_parameters"),
-)
+_LEFT_OUT = tuple(name for name, result in RESULTS.items() if result.detail)
 _DEGREES = ("tp", "pp", "dp")
 
 

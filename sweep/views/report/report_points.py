@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.results import NEED_A_RUN
 from sweep.grid.goals import Goals
 from sweep.pareto.criteria import Criteria, check_goals
 from sweep.pareto.quantities import encoded
 from sweep.pareto.running_front import Block
 from sweep.pareto.stored import Stored
-from sweep.physics.predict import NEED_A_RUN
 from sweep.physics.records.flags import STATUSES
 from sweep.views.report.sieve import Sieve
 
