@@ -1,0 +1,1 @@
+"""Traffic: request logs, their statistics, and the presets made from public logs."""

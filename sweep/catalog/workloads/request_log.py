@@ -1,0 +1,61 @@
+"""A log of requests, as arrays in order of arrival."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class PromptBlocks:
+    """Request `r` has the prompt blocks `ids[offsets[r]:offsets[r + 1]]`, first to last.
+
+    Two prompts share an id where they agree up to the end of that block. A prompt's last
+    block may be partly filled, and its blocks may stop short of its end.
+    """
+
+    ids: np.ndarray  # int32, dense from 0
+    offsets: np.ndarray  # int64, one more than there are requests
+    size: int  # tokens in a full block
+
+    @property
+    def distinct(self) -> int:
+        return int(self.ids.max(initial=-1)) + 1
+
+    def take(self, requests: np.ndarray) -> "PromptBlocks":
+        """The blocks of these requests, in this order."""
+        counts = np.diff(self.offsets)[requests]
+        offsets = np.concatenate([[0], np.cumsum(counts)])
+        shifts = np.repeat(self.offsets[requests] - offsets[:-1], counts)
+        return PromptBlocks(self.ids[np.arange(offsets[-1]) + shifts], offsets, self.size)
+
+
+@dataclass(frozen=True, eq=False)
+class RequestLog:
+    """One entry for each request, sorted by arrival."""
+
+    arrival: np.ndarray  # float64 seconds, from 0
+    input_tokens: np.ndarray  # int32
+    output_tokens: np.ndarray  # int32
+    cached_tokens: np.ndarray | None = None  # int32: the part of the input that was seen before
+    session: np.ndarray | None = None  # int32, dense from 0: the conversation
+    blocks: PromptBlocks | None = None
+
+    def __len__(self) -> int:
+        return len(self.arrival)
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first arrival to the last."""
+        return float(self.arrival[-1])
+
+    def take(self, requests: np.ndarray) -> "RequestLog":
+        """The requests at these indices, with time counted from the first of them."""
+        arrival = self.arrival[requests]
+        return RequestLog(
+            arrival - arrival[0],
+            self.input_tokens[requests],
+            self.output_tokens[requests],
+            None if self.cached_tokens is None else self.cached_tokens[requests],
+            None if self.session is None else self.session[requests],
+            None if self.blocks is None else self.blocks.take(requests),
+        )
