@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sweep.catalog import engines, mechanisms, quality
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.precisions import KV_BYTES, weight_formats
-from sweep.grid import pools
+from sweep.grid import pools, traffic
 from sweep.grid.choices import Choices
 from sweep.grid.columns import NameColumn, look_up, paired
 from sweep.physics.arrays import Array
@@ -20,7 +20,6 @@ from sweep.physics.records.configuration import (
     Static,
     Strategy,
     Task,
-    Traffic,
 )
 from sweep.physics.records.model import Cache, Formats, Model
 
@@ -35,7 +34,7 @@ def configuration(choices: Choices) -> Configuration:
         formats=_weight_formats(choices),
         kv_bytes=look_up(KV_BYTES.get, choices.names("kv_precision")),
         pool=pools.main_pool(choices),
-        traffic=_traffic(choices),
+        traffic=traffic.traffic(choices),
         utilization=choices.amount("utilization"),
         quality=_quality(choices),
         evidence=Evidence(
@@ -49,6 +48,7 @@ def configuration(choices: Choices) -> Configuration:
         offload=_offload(choices),
         strategy=_strategy(choices),
         task=_task(choices),
+        cache_tiers=traffic.cache_tiers(choices),
     )
 
 
@@ -70,21 +70,6 @@ def _weight_formats(choices: Choices) -> Formats:
         return look_up(_formats, model, precision)
     flags = NameColumn([False, True], look_up(bool, gguf).astype(int))
     return look_up(lambda one, form, flag: _formats(one, form, gguf=flag), model, precision, flags)
-
-
-def _traffic(choices: Choices) -> Traffic:
-    fixed = choices.offers("lengths", "fixed")
-    rate = choices.varies_from_zero("request_rate")
-    return Traffic(
-        batch=choices.amount("batch"),
-        input_tokens=choices.amount("input_tokens"),
-        output_tokens=choices.amount("output_tokens"),
-        cached_tokens=choices.amount("cached_tokens"),
-        shared_tokens=choices.amount("shared_tokens"),
-        burst=choices.amount("burst") if choices.varies_from_zero("burst") else None,
-        fixed_lengths=choices.flag("lengths", "fixed") if fixed else None,
-        request_rate=choices.amount("request_rate") if rate else None,
-    )
 
 
 def _model_field(

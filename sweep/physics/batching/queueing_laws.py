@@ -12,9 +12,6 @@ from sweep.physics.arrays import Array, Record, xp
 from sweep.physics.numerics import TINY, at_each, at_least, at_most, repeat
 from sweep.physics.records.configuration import Traffic
 
-LENGTH_SPREAD = 0.5
-"""Varied lengths are taken to be uniform within this share of their mean."""
-
 FULLEST = 0.999
 """Past this load the queue is held as it is, and the wait only grows in proportion."""
 
@@ -46,7 +43,7 @@ class Queue(NamedTuple):
 
 
 def length_spread(traffic: Traffic) -> Array:
-    return LENGTH_SPREAD * (1 if traffic.fixed_lengths is None else 1 - traffic.fixed_lengths)
+    return 3**0.5 * traffic.output_cv
 
 
 def nonempty(mean: Array) -> Array:

@@ -8,11 +8,12 @@ from sweep.physics.batching.continuous import continuous
 from sweep.physics.batching.disaggregated import disaggregated, handover, prefill_workers
 from sweep.physics.batching.service import Service, latency
 from sweep.physics.batching.static import static
-from sweep.physics.numerics import at_least, choose
+from sweep.physics.numerics import at_least, at_most, choose
 from sweep.physics.outcomes.economics import Bill, bill, chip_power
 from sweep.physics.outcomes.strategy import passes
 from sweep.physics.outcomes.task import Request
-from sweep.physics.records.configuration import Configuration, Traffic
+from sweep.physics.placement.memory import memory
+from sweep.physics.records.configuration import Configuration, Offload, Traffic
 from sweep.physics.step.replica import Replica, replica
 from sweep.physics.step.timing import TimeBreakdown
 
@@ -48,9 +49,22 @@ def _service(config: Configuration, worker: Replica, prefiller: Replica | None) 
     return service
 
 
+def _within_memory(config: Configuration, traffic: Traffic, offload: Array) -> Traffic:
+    """With arrivals, the cap is lowered to the requests that the cache holds at once."""
+    if traffic.request_rate is None:
+        return traffic
+    settled = config._replace(offload=None if config.offload is None else Offload(offload))
+    halfway = traffic._replace(output_tokens=traffic.output_tokens / 2)
+    cap = at_most(traffic.batch, memory(settled, config.pool, halfway).places)
+    return traffic._replace(batch=xp.where(traffic.request_rate > 0, cap, traffic.batch))
+
+
 def serve(config: Configuration, traffic: Traffic, offload: Array) -> Served:
+    if traffic.prefix_hit is not None:
+        found = traffic.prefix_hit * traffic.input_tokens
+        traffic = traffic._replace(cached_tokens=at_least(traffic.cached_tokens, found))
     plan = passes(traffic, config.strategy)
-    worker = replica(config, config.pool, plan.mean, offload)
+    worker = replica(config, config.pool, _within_memory(config, plan.mean, offload), offload)
     prefiller = None
     if config.disaggregated is not None:
         prefiller = replica(config, config.disaggregated.pool, plan.mean, offload)

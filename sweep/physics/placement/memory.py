@@ -49,6 +49,7 @@ class Memory(NamedTuple):
     cache: Array
     budget: Array
     max_batch: Array
+    places: Array  # the same before rounding down, and at least 1
     margin: Array
     reserve: Array
     offload: Array
@@ -185,11 +186,16 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
 
     budget = room - weights
     on_rank = (budget - prefix) / request
+    if traffic.request_rate is not None:
+        # With arrivals, `batch` is only a cap: the engine admits what fits, and one request must.
+        admitted = at_most(cache, at_least(budget, prefix + request))
+        cache = xp.where(traffic.request_rate > 0, admitted, cache)
     return Memory(
         weights=weights,
         cache=cache,
         budget=budget,
         max_batch=xp.where(on_rank >= 1, xp.floor(on_rank * shard.dp), 0.0),
+        places=at_least(on_rank * shard.dp, 1.0),
         margin=(budget - cache) * (1 / allowance(pool)),
         reserve=reserved,
         offload=offload,

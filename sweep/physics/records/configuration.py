@@ -13,6 +13,9 @@ from sweep.physics.records.constants import Constants, Errors
 from sweep.physics.records.model import Formats, Model
 from sweep.physics.records.quality import QualityConstants, Score
 
+VARIED_CV = 0.5 / 3**0.5
+"""Of `lengths = "varied"`: uniform from half to one and a half times the mean."""
+
 
 class Shard(NamedTuple):
     tp: Array
@@ -49,9 +52,21 @@ class Traffic(NamedTuple):
     cached_tokens: Array
     shared_tokens: Array
     burst: Array | None = None
-    fixed_lengths: Array | None = None  # flag
+    fixed_lengths: Array | None = None  # flag: every answer has the same length
     request_rate: Array | None = None  # 0 where the batch is always full
     samples: Array = 1.0  # sequences that each request holds
+    always_full: Array | None = None  # flag, where only some configurations have a rate
+    input_cv: Array = VARIED_CV  # standard deviation over mean
+    output_cv: Array = VARIED_CV
+    arrival_cv: Array = 1.0  # the same for the gaps between arrivals
+    prefix_hit: Array | None = None  # share of the input that is given as cached
+
+
+class CacheTiers(NamedTuple):
+    """Bytes of prefix cache that one replica has beyond its chips."""
+
+    host: Array
+    disk: Array
 
 
 class Static(NamedTuple):
@@ -148,3 +163,4 @@ class Configuration(NamedTuple):
     offload: Offload | None = None
     strategy: Strategy | None = None
     task: Task | None = None
+    cache_tiers: CacheTiers | None = None
