@@ -4,18 +4,16 @@ import csv
 import io
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import sweep
-from sweep.cli import app, run_command
+from sweep.cli import app
 from sweep.grid.grid import load_grid
 from sweep.grid.source import shipped_grids
 
@@ -34,24 +32,6 @@ like = "b200"
 memory_bandwidth = "2x"
 price = 30
 """
-
-
-class Ran(NamedTuple):
-    status: int
-    out: str
-    err: str
-
-
-@pytest.fixture
-def cli(capsys, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("COLUMNS", "120")
-
-    def run(line, *more):
-        status = run_command([*shlex.split(line), *map(str, more)])
-        return Ran(status, *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture(scope="module")
