@@ -12,7 +12,7 @@ from sweep.grid.units import quantity
 from sweep.io import files
 
 _ASSIGNMENT = re.compile(r"([A-Za-z][\w -]*)=(.*)", re.DOTALL)
-_PATH_SETTINGS = ("model", "decoding_draft")
+_PATH_SETTINGS = ("model", "decoding_draft", "workload")
 _OPTIONS = (
     "maximize",
     "minimize",

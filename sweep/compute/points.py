@@ -11,7 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
-from sweep.dataset.labels import POINT
+from sweep.dataset.labels import POINT, held_settings
 from sweep.dataset.netcdf import open_result
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError
@@ -39,7 +39,7 @@ def read_rows(
         if set(source.dims) - {POINT}:
             raise SweepError("the dataset is a grid, not a list of points. Use `run` to repeat it.")
         grid = source if grid is None and GRID_ATTRIBUTE in source.attrs else grid
-        source = {name: source[name].values[()] for name in SETTINGS if name in source.variables}
+        source = {name: source[name].values[()] for name in held_settings(source, settings)}
     table = read_table(source, [*SETTINGS, *RESULTS, "chip_watts"])
     warn_of_slips(table, harmless=RESULTS)
     overridden = {folded_key(key) for key, value in settings.items() if value is not None}

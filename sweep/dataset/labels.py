@@ -13,9 +13,11 @@ from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
 from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE
+from sweep.grid.supplied import LENGTHS, supplied_value
 from sweep.version import __version__
 
 POINT = "point"
+SUPPLIED_ATTRIBUTE = "supplied_by"
 
 
 def result_attributes(name: str) -> dict[str, Any]:
@@ -61,10 +63,37 @@ def coordinate(name: str, dimensions: tuple[str, ...], labels: np.ndarray) -> xr
 
 def grid_coordinates(grid: Grid) -> dict[str, xr.Variable]:
     """Axes as dimensions, and fixed settings as scalars."""
-    return {
+    coordinates = {
         name: coordinate(name, (name,) if axis.is_dimension else (), label_array(name, axis.labels))
         for name, axis in grid.axes.items()
     }
+    return _with_supplied_lengths(coordinates, grid, slice(None))
+
+
+def _with_supplied_lengths(
+    coordinates: dict[str, xr.Variable], grid: Grid, codes: np.ndarray | slice
+) -> dict[str, xr.Variable]:
+    """Every result has its lengths. `codes` pick each point's workload among the grid's."""
+    if "workload" not in coordinates:
+        return coordinates
+    workloads, along = grid.axes["workload"].values, coordinates["workload"].dims
+    for name in set(LENGTHS) - grid.intervals.keys():
+        lengths = np.array([supplied_value(name, workload) for workload in workloads])[codes]
+        supplied = coordinate(name, tuple(map(str, along)), lengths)
+        if name not in coordinates:
+            supplied.attrs[SUPPLIED_ATTRIBUTE] = "workload"
+            coordinates[name] = supplied
+        elif (blank := coordinates[name].isnull()).any():
+            coordinates[name] = coordinates[name].where(~blank, supplied)
+    return {name: coordinates[name] for name in SETTINGS if name in coordinates}
+
+
+def held_settings(result: xr.Dataset, overrides: Mapping[str, Any]) -> list[str]:
+    """The settings among a result's variables, less the lengths of a workload that is replaced."""
+    held = [name for name in SETTINGS if name in result.variables]
+    if overrides.get("workload") is None:
+        return held
+    return [name for name in held if SUPPLIED_ATTRIBUTE not in result[name].attrs]
 
 
 def grid_dataset(
@@ -86,6 +115,8 @@ def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
             coordinates[name] = coordinate(name, (POINT,), labels[rows.codes[name]])
         else:
             coordinates[name] = coordinate(name, (), labels)
+    workloads = rows.codes.get("workload", slice(None))
+    coordinates = _with_supplied_lengths(coordinates, rows.grid, workloads)
     variables = {
         name: xr.Variable(POINT, array, result_attributes(name)) for name, array in arrays.items()
     }

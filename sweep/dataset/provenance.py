@@ -17,7 +17,8 @@ def recorded(points: xr.Dataset) -> dict[str, Any]:
 
 def records_of(points: xr.Dataset) -> Records:
     document = recorded(points)
-    return load_grid({kind: document.get(kind, {}) for kind in ("hardware", "model")}).records
+    kinds = ("hardware", "model", "workloads")
+    return load_grid({kind: document.get(kind, {}) for kind in kinds}).records
 
 
 def is_set(value: object) -> bool:

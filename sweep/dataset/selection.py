@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.dataset.labels import POINT, label_array
+from sweep.dataset.labels import POINT, held_settings, label_array
 from sweep.dataset.netcdf import open_result
 from sweep.dataset.provenance import is_set, recorded, records_of
 from sweep.errors import SweepError, at, listed
@@ -16,6 +16,7 @@ from sweep.grid.axes import Axis, parse_axis
 from sweep.grid.grid import Grid, check_one_configuration, load_grid
 from sweep.grid.settings import SETTINGS
 from sweep.grid.source import GridSource, is_netcdf
+from sweep.grid.supplied import LENGTHS, supplied_value
 
 
 def narrowed(result: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:
@@ -53,7 +54,8 @@ def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, An
     if isinstance(source, str | PathLike) and is_netcdf(source):
         with open_result(source) as result:
             return one_configuration(result, settings)
-    grid = load_grid(_as_grid(source) if isinstance(source, xr.Dataset) else source, settings)
+    document = _as_grid(source, settings) if isinstance(source, xr.Dataset) else source
+    grid = load_grid(document, settings)
     grid.check_runnable()
     if isinstance(source, xr.Dataset) and grid.size > 1:
         open_axes = [name for name, axis in grid.axes.items() if len(axis.values) > 1]
@@ -65,7 +67,7 @@ def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, An
     return replace(grid, axes={name: Axis(axis.values, False) for name, axis in grid.axes.items()})
 
 
-def _as_grid(result: xr.Dataset) -> dict[str, Any]:
+def _as_grid(result: xr.Dataset, overrides: Mapping[str, Any]) -> dict[str, Any]:
     if (count := result.sizes.get(POINT, 1)) != 1:
         raise SweepError(
             f"the result has {count:,} points, and this takes one. "
@@ -74,8 +76,7 @@ def _as_grid(result: xr.Dataset) -> dict[str, Any]:
     document = recorded(result)
     held = {
         name: [value for value in np.ravel(result[name].values).tolist() if is_set(value)]
-        for name in SETTINGS
-        if name in result.variables
+        for name in held_settings(result, overrides)
     }
     calibration = {"calibration": document.get("settings", {}).get("calibration")}
     return document | {"settings": {name: v for name, v in held.items() if v} | calibration}
@@ -91,4 +92,7 @@ def numbered_point(points: xr.Dataset, number: int) -> xr.Dataset:
 
 def labels_of(grid: Grid) -> dict[str, Any]:
     """The settings of a grid of one configuration."""
-    return {name: axis.labels[0] for name, axis in grid.axes.items()}
+    workload = grid.axes["workload"].values[0] if "workload" in grid.axes else None
+    labels: dict[str, Any] = {name: supplied_value(name, workload) for name in LENGTHS}
+    labels |= {name: axis.labels[0] for name, axis in grid.axes.items()}
+    return {name: labels[name] for name in SETTINGS if name in labels}

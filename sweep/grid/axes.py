@@ -9,6 +9,7 @@ import numpy as np
 
 from sweep.catalog.chips import catalog_chips
 from sweep.catalog.models import catalog_models
+from sweep.catalog.workloads.sources import presets
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.grid.settings import Setting, folded_key
 from sweep.grid.shards import expand_layouts
@@ -48,6 +49,8 @@ class Interval:
 
 
 def parse_axis(setting: Setting, value: object, records: Records) -> Axis | Interval:
+    if setting.name == "workload" and hasattr(value, "keys"):  # a table, whose columns are no axis
+        return Axis((parse_value(setting, value, records),), is_dimension=False)
     if isinstance(value, Mapping):
         if setting.name in SHARD_SETTINGS:
             return _distinct(expand_layouts(value))
@@ -57,6 +60,8 @@ def parse_axis(setting: Setting, value: object, records: Records) -> Axis | Inte
             return _distinct((catalog_models() | records.models).values())
         if setting.name in CHIP_SETTINGS:
             return _distinct((catalog_chips() | records.chips).values())
+        if setting.name == "workload":
+            return _distinct(presets().values())
     if isinstance(value, str | bytes) or not isinstance(value, Iterable) or _is_scalar(value):
         return Axis((parse_value(setting, value, records),), is_dimension=False)
     return _listed(setting, value, records)

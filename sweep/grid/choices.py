@@ -9,6 +9,7 @@ import numpy as np
 from sweep.catalog.calibrations import Calibration
 from sweep.grid.columns import Column, NameColumn, NumberColumn, look_up
 from sweep.grid.settings import SETTINGS
+from sweep.grid.supplied import with_supplied
 from sweep.grid.values import Records
 from sweep.physics.arrays import Array
 
@@ -20,6 +21,9 @@ class Choices:
     columns: Mapping[str, Column]
     records: Records
     calibration: Calibration
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "columns", with_supplied(self.columns))
 
     def names(self, setting: str) -> NameColumn:
         found = self.columns.get(setting, NameColumn([None]))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,22 +10,27 @@ from typing import Any
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.calibrations import Calibration, parse_calibration, read_calibration
 from sweep.catalog.chips import Hardware
-from sweep.errors import SweepError, at, quoted, unknown
+from sweep.catalog.workloads.sources import as_record, from_record
+from sweep.catalog.workloads.workload import Workload
+from sweep.errors import SweepError, at, quoted, unknown, warn
 from sweep.grid.axes import Axis, Interval, parse_axis
 from sweep.grid.definitions import define_records
 from sweep.grid.goals import Goals, parse_goals
 from sweep.grid.settings import REQUIRED, SETTINGS, VOICE_FIELDS, find_setting, folded_key
 from sweep.grid.source import GridSource, Source, read_source
+from sweep.grid.supplied import LENGTHS
 from sweep.grid.values import Records
 
 MAX_CONFIGURATIONS = 10**13
-_SECTIONS = ("title", "settings", "hardware", "model", "goals")
+_SECTIONS = ("title", "settings", "hardware", "model", "workloads", "goals")
 
 
 @dataclass(frozen=True)
 class Grid:
     title: str
-    axes: dict[str, Axis]  # every setting that is given or has a default, in the table's order
+    # Every setting that is given or has a default, in the table's order. Beside a workload, the
+    # lengths have no default.
+    axes: dict[str, Axis]
     intervals: dict[str, Interval]
     given: frozenset[str]
     goals: Goals
@@ -72,7 +77,8 @@ class Grid:
         if self.calibration.setups:
             settings["calibration"] = self.calibration.document()
         values = [value for axis in self.axes.values() for value in axis.values]
-        return {
+        workloads = {one.label: as_record(one) for one in values if isinstance(one, Workload)}
+        return ({"workloads": workloads} if workloads else {}) | {
             "title": self.title,
             "settings": settings,
             "goals": self.goals.document(),
@@ -100,7 +106,10 @@ def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | No
     source = read_source(grid)
     sections = _sections(source)
     records = define_records(source, sections["hardware"], sections["model"])
-    here = Records(Path(), records.models, records.chips, records.model_fields)
+    for label, record in sections["workloads"].items():
+        with at(source.place(f"workloads.{label}")):
+            records.workloads[label] = from_record(label, record)
+    here = replace(records, folder=Path())
     entries = {
         folded_key(key): (key, value, origin, known)
         for table, origin, known in (
@@ -117,6 +126,8 @@ def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | No
         try:
             if name == "calibration":
                 calibration = _calibration(value, known.folder)
+            elif name == "workload" and known is here:
+                parsed[name] = _named_again(value, here)
             else:
                 parsed[name] = parse_axis(find_setting(key), value, known)
         except SweepError as error:
@@ -154,6 +165,17 @@ def _sections(source: Source) -> dict[str, Any]:
     return sections
 
 
+def _named_again(value: object, records: Records) -> Axis | Interval:
+    """A log that is named beside a result is read anew, if its file is still there."""
+    gone = {name: one for name, one in records.workloads.items() if not Path(name).exists()}
+    axis = parse_axis(SETTINGS["workload"], value, replace(records, workloads=gone))
+    for workload in filter(None, getattr(axis, "values", ())):
+        if records.workloads.get(workload.label, workload).digest != workload.digest:
+            warn(f"{workload.label} has changed since the result was made, and is read anew.")
+        records.workloads[workload.label] = workload
+    return axis
+
+
 def _calibration(value: object, folder: Path) -> Calibration:
     if isinstance(value, Calibration):
         return value
@@ -182,6 +204,8 @@ def _with_defaults(
     defaults = {name: setting.default for name, setting in SETTINGS.items()}
     if "task" not in parsed:
         defaults["task"] = implied_task(set(parsed))
+    if any(getattr(parsed.get("workload"), "values", ())):
+        defaults |= dict.fromkeys(LENGTHS)
     return {
         name: parsed.get(name) or parse_axis(setting, defaults[name], records)
         for name, setting in SETTINGS.items()

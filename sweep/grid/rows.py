@@ -12,6 +12,7 @@ from sweep.grid.axes import Axis
 from sweep.grid.columns import Column, column
 from sweep.grid.grid import Grid, implied_task, missing
 from sweep.grid.settings import DEGREES, OTHER_NAMES, REQUIRED, SETTINGS, folded_key
+from sweep.grid.supplied import LENGTHS
 from sweep.grid.values import parse_value
 from sweep.io.tables import Table
 
@@ -45,6 +46,9 @@ def table_rows(table: Table, grid: Grid, overridden: Collection[str]) -> Rows:
     for name in grid.given - set(names):
         if name in grid.intervals or (name in grid.axes and grid.axes[name].is_dimension):
             raise SweepError(f"{name}: beside a table, give one value. Or add it as a column.")
+    if "workload" in names:
+        defaulted = set(LENGTHS) - grid.given
+        grid = replace(grid, axes={k: axis for k, axis in grid.axes.items() if k not in defaulted})
     axes, codes = dict(grid.axes), {}
     for name in names:
         axes[name], codes[name] = _column(table, name, grid)
@@ -79,6 +83,8 @@ def _column(table: Table, name: str, grid: Grid) -> tuple[Axis, np.ndarray]:
 
 
 def _default(name: str, grid: Grid) -> Any:
+    if name in LENGTHS:
+        return None  # the grid has none, so the row's workload supplies it
     return parse_value(SETTINGS[name], SETTINGS[name].default, grid.records)
 
 

@@ -78,6 +78,7 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("kv_precision", "Format of the cache", "bf16", words=_WIDE),
     Setting("shard", "Layout over chips, such as tp4-pp2, dp8-ep8 or tp8-ppauto", "auto"),
     Setting("batch", "Requests in flight on one replica", 1, "1", 1e-6, 1e7, whole=True, log=True),
+    Setting("workload", "A request log, or a preset such as chat; it supplies lengths and spreads"),
     Setting("input_tokens", "Mean prompt length", 1024, "tokens", high=MOST_TOKENS, log=True),
     Setting("output_tokens", "Mean answer length", 256, "tokens", high=MOST_TOKENS, log=True),
     Setting("cached_tokens", "Part of the input that needs no prefill",

@@ -10,6 +10,8 @@ from sweep.catalog.architecture import Architecture
 from sweep.catalog.chips import Hardware, find_chip
 from sweep.catalog.models import find_model
 from sweep.catalog.scores import BENCHMARKS
+from sweep.catalog.workloads.sources import find_workload
+from sweep.catalog.workloads.workload import Workload
 from sweep.errors import SweepError, quoted, unknown
 from sweep.grid.settings import Setting
 from sweep.grid.shards import Layout, parse_layout
@@ -36,12 +38,13 @@ class Multiple:
 
 @dataclass
 class Records:
-    """The models and chips that a grid defines, and the folder that its paths start from."""
+    """The records that a grid defines, and the folder that its paths start from."""
 
     folder: Path = field(default_factory=Path)
     models: dict[str, Architecture] = field(default_factory=dict)
     chips: dict[str, Hardware] = field(default_factory=dict)
     model_fields: dict[str, dict[str, float]] = field(default_factory=dict)  # by model's label
+    workloads: dict[str, Workload] = field(default_factory=dict)  # as a result recorded them
 
     def model(self, name: str) -> Architecture:
         found = _by_name(self.models, name) or find_model(name, self.folder)
@@ -50,6 +53,12 @@ class Records:
     def chip(self, name: str) -> Hardware:
         found = _by_name(self.chips, name) or find_chip(name)
         return self.chips.get(found.id, found)
+
+    def workload(self, source: object) -> Workload:
+        if isinstance(source, Workload):
+            return source
+        recorded = self.workloads.get(source) if isinstance(source, str) else None
+        return recorded or find_workload(source, self.folder)
 
 
 def _letters(text: str) -> str:
@@ -95,7 +104,7 @@ def _number(setting: Setting, value: object) -> float | Multiple | str:
 
 
 def parse_value(setting: Setting, value: object, records: Records) -> Any:
-    """A float, `Multiple`, word, `Layout`, `Architecture` or `Hardware`; None for "none"."""
+    """A float, `Multiple`, word, `Layout`, or a record of the catalogue; None for "none"."""
     if hasattr(value, "item") and getattr(value, "shape", None) == ():
         value = value.item()
     optional = setting.default is None and setting.name not in ("model", "hardware")
@@ -103,6 +112,8 @@ def parse_value(setting: Setting, value: object, records: Records) -> Any:
         return None
     if setting.numeric:
         return _number(setting, value)
+    if setting.name == "workload":
+        return records.workload(value)
     if setting.name in SHARD_SETTINGS:
         return parse_layout(value)
     if isinstance(value, PathLike):
@@ -123,7 +134,7 @@ def label(value: Any) -> str | float:
     """The canonical label. `parse_value` turns it back into the value."""
     if isinstance(value, Multiple):
         return f"{value.factor:.12g}x"
-    if isinstance(value, Layout | Architecture):
+    if isinstance(value, Layout | Architecture | Workload):
         return value.label
     if isinstance(value, Hardware):
         return value.id

@@ -120,9 +120,9 @@ def fleet_table(title: str, tiers: Sequence[Tier], by_tier: Sequence[list[Row]])
 
 def _recorded(tiers: Sequence[Tier]) -> dict[str, str]:
     """The records and calibration, so that `evaluate` repeats a row anywhere."""
-    document: dict[str, Any] = {"settings": {}, "hardware": {}, "model": {}}
+    document: dict[str, Any] = {"settings": {}, "hardware": {}, "model": {}, "workloads": {}}
     for tier in tiers:
         own = tier.grid.document()
         own["settings"] = {k: v for k, v in own["settings"].items() if k == "calibration"}
-        document = {key: table | own[key] for key, table in document.items()}
+        document = {key: table | own.get(key, {}) for key, table in document.items()}
     return {GRID_ATTRIBUTE: json.dumps(document)}

@@ -11,7 +11,16 @@ MOONCAKE_BLOCK = 512
 
 
 def read_log(path: Path) -> RequestLog:
-    """An Azure CSV file or a Mooncake JSONL file."""
+    """A table with the plainest columns, or an Azure or Mooncake log."""
+    if not isinstance(path, Path) or not path.name.startswith(("azure", "mooncake")):
+        frame = pd.read_csv(path) if isinstance(path, Path) else pd.DataFrame(path)
+        frame = frame.rename(columns={"t": "arrival", "reusable_tokens": "cached_tokens"})
+        if "session" in frame:
+            frame["session"] = pd.factorize(frame["session"])[0]
+        names = ("input_tokens", "output_tokens", "cached_tokens", "session")
+        columns = {name: frame[name].to_numpy(np.int32) for name in names if name in frame}
+        log = RequestLog(frame["arrival"].to_numpy(float), **columns)
+        return log.take(np.argsort(log.arrival, kind="stable"))
     blocks = None
     if path.suffix == ".jsonl":
         frame = pd.read_json(path, lines=True, convert_dates=False)

@@ -1,5 +1,6 @@
 """A log of requests, as arrays in order of arrival."""
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,7 @@ class RequestLog:
     cached_tokens: np.ndarray | None = None  # int32: the part of the input that was seen before
     session: np.ndarray | None = None  # int32, dense from 0: the conversation
     blocks: PromptBlocks | None = None
+    notes: tuple[str, ...] = ()  # sentences on how it was read
 
     def __len__(self) -> int:
         return len(self.arrival)
@@ -47,6 +49,15 @@ class RequestLog:
     def duration(self) -> float:
         """Seconds from the first arrival to the last."""
         return float(self.arrival[-1])
+
+    def digest(self) -> str:
+        """Equal for two logs that hold the same requests, however each was saved."""
+        lengths = (self.input_tokens, self.output_tokens, self.cached_tokens)
+        blocks = (self.blocks.ids, self.blocks.offsets) if self.blocks else ()
+        digest = hashlib.sha256()
+        for array in (self.arrival, *lengths, self.session, *blocks):
+            digest.update(b"-" if array is None else np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:32]
 
     def take(self, requests: np.ndarray) -> "RequestLog":
         """The requests at these indices, with time counted from the first of them."""
@@ -58,4 +69,5 @@ class RequestLog:
             None if self.cached_tokens is None else self.cached_tokens[requests],
             None if self.session is None else self.session[requests],
             None if self.blocks is None else self.blocks.take(requests),
+            self.notes,
         )

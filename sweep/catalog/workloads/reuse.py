@@ -112,8 +112,10 @@ def _session_depths(session: np.ndarray, context: np.ndarray) -> np.ndarray:
     tree, last_touch = np.zeros(len(session) + 1, np.int64), np.zeros(session.max() + 1, np.int64)
     depths = np.zeros(len(session))
     held = 0
-    for request, own in enumerate(session):
-        if previous := last_touch[own]:
+    for request in range(len(session)):
+        own = session[request]
+        previous = last_touch[own]
+        if previous:
             depths[request] = held - _sum_up_to(tree, previous)
             held -= context[previous - 1]
             _add(tree, previous, -context[previous - 1])

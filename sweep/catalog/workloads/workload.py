@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from pydantic import ConfigDict, InstanceOf, with_config
 
 from sweep.catalog.workloads.request_log import RequestLog
 
@@ -23,9 +24,10 @@ class Lengths:
         return float(np.interp(level, QUANTILES, self.quantiles))
 
 
+@with_config(ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True)
 class Workload:
-    """Traffic, from a log or a preset. Only the first has `log`."""
+    """Traffic, from a log or a preset. `sources.log_of` gives its requests."""
 
     label: str
     requests: int
@@ -38,7 +40,10 @@ class Workload:
     # The share of all input tokens found in one LRU cache that sees the whole log, at each of
     # CACHE_SIZES. Empty where the log says nothing of reuse.
     hit_rates: tuple[float, ...] = ()
-    log: RequestLog | None = field(default=None, compare=False, repr=False)
+    notes: tuple[str, ...] = ()  # sentences on where it is from, and how it was read
+    digest: str = ""  # of the log's requests; empty for a preset
+    path: str = ""  # of the log's file, absolute
+    log: InstanceOf[RequestLog] | None = field(default=None, compare=False, repr=False)
 
 
 def summarize(label: str, log: RequestLog) -> Workload:
@@ -55,6 +60,8 @@ def summarize(label: str, log: RequestLog) -> Workload:
         input=_lengths(log.input_tokens),
         output=_lengths(log.output_tokens),
         hit_rates=_hit_rates(log),
+        notes=log.notes,
+        digest=log.digest(),
         log=log,
     )
 
