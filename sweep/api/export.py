@@ -64,7 +64,7 @@ def export(
 def _engine(grid: Grid) -> str:
     chip = grid.axes["hardware"].values[0]
     name = engines.stack(grid.axes["engine"].values[0], chip)
-    able = [known for known in ENGINES if engines.runs_on(known, chip)]
+    able = [known for known in ENGINES if engines.ENGINES[known].runs_on(chip)]
     if not able:
         raise SweepError(
             f"none of {', '.join(ENGINES)} runs on {chip.id}. "

@@ -20,7 +20,7 @@ from pydantic import (
 
 from sweep.catalog import priors
 from sweep.catalog.chips import Hardware, find_chip, in_catalog
-from sweep.catalog.engines import DATAFLOW, ENGINES, stack
+from sweep.catalog.engines import ENGINES, engine_on
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.io import files
 from sweep.physics.records.constants import Constants, Errors
@@ -64,7 +64,7 @@ class Fit(BaseModel):
 
     def setup_error(self, engine: str, chip: Hardware) -> float:
         engines = self.measured.get(chip.id, [])
-        unmeasured = engine not in engines and not set(engines) - {"llama.cpp"}
+        unmeasured = engine not in engines and all(ENGINES[one].own_kernels for one in engines)
         return float(
             np.linalg.norm([
                 self.unmeasured_chip_error * unmeasured,
@@ -80,6 +80,7 @@ def shipped_fit() -> Fit:
     return Fit.model_validate_json(path.read_bytes())
 
 
+_CALIBRATED = [name for name, engine in ENGINES.items() if engine.timing != "roofline"]
 _FOLDED = BeforeValidator(lambda text: str(text).strip().lower())
 
 
@@ -88,7 +89,7 @@ class Setup(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    engine: Annotated[Literal[*ENGINES, DATAFLOW], _FOLDED]  # type: ignore[valid-type]
+    engine: Annotated[Literal[*_CALIBRATED], _FOLDED]  # type: ignore[valid-type]
     hardware: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     rows: Annotated[int, Field(ge=1)]
     constants: dict[str, Annotated[float, Field(ge=0)]]
@@ -116,21 +117,23 @@ class Calibration(BaseModel):
         return own.get(chip.id.lower()) or own.get(chip.like)
 
     def constants(self, engine: str, chip: Hardware) -> Constants:
-        engine = stack(engine, chip)
-        if engine == "ideal":
+        software = engine_on(engine, chip)
+        if software.timing == "roofline":
             return Constants()
         constants = DATAFLOW_CONSTANTS
-        if engine != DATAFLOW:
-            values = priors.to_constants(shipped_fit().z(engine, chip))
+        if software.timing == "fitted":
+            values = priors.to_constants(shipped_fit().z(software.name, chip))
             constants = Constants(**dict(zip(priors.PRIORS, values.tolist(), strict=True)))
-        setup = self._setup(engine, chip)
+        setup = self._setup(software.name, chip)
         return constants if setup is None else constants._replace(**setup.constants)
 
     def setup_error(self, engine: str, chip: Hardware) -> float:
         """Each row that a user measured narrows what the shipped fit could not know."""
-        engine = stack(engine, chip)
-        error = DATAFLOW_ERROR if engine == DATAFLOW else shipped_fit().setup_error(engine, chip)
-        setup = self._setup(engine, chip)
+        software = engine_on(engine, chip)
+        error = DATAFLOW_ERROR
+        if software.timing != "dataflow":
+            error = shipped_fit().setup_error(software.name, chip)
+        setup = self._setup(software.name, chip)
         measured = setup is not None and setup.chip == chip.id.lower()
         return error / (1 + setup.rows) ** 0.5 if setup and measured else error
 

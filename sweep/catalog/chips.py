@@ -30,6 +30,8 @@ class Hardware(BaseModel):
     year: int = Field(0, ge=0, strict=True)  # 0 where unknown
     memory_kind: Literal["hbm", "gddr", "lpddr", "sram"]
     link_topology: Literal["switch", "mesh", "torus", "pcie"]
+    server_chips: int = Field(0, ge=0, strict=True)  # 0 where it is the usual eight, or unknown
+    devices: int = Field(1, ge=1, strict=True)  # that software sees in one chip
 
     memory: Positive
     memory_bandwidth: Positive
@@ -70,10 +72,7 @@ REQUIRED_FIELDS = ("memory", "memory_bandwidth", "flops_bf16", "price")
 
 _BOOKKEEPING = ("id", "estimated", "sources")
 _TABLE_KEYS = tuple(name for name in Hardware.model_fields if name not in _BOOKKEEPING)
-_ALIASES = {
-    "rtx-pro-6000-workstation": "rtx-pro-6000",
-    "rtx-pro-6000-server": "rtx-pro-6000",
-}
+_ALIASES = {"rtx-pro-6000-server": "rtx-pro-6000"}
 _GIVEN_PRICE = {"price_kind": "given", "price_basis": "given", "price_date": "", "owned_price": 0.0}
 
 # A chip from scratch sits in this chip's server unless its table says otherwise.

@@ -1,54 +1,115 @@
-"""Serving engines: where each runs, and how it is set up unless told otherwise."""
+"""Serving engines: what each supports, reserves and refuses. `data/engines.toml` is the table."""
+
+import tomllib
+from importlib.resources import files
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
 
 from sweep.catalog.chips import Hardware
 from sweep.physics.records.configuration import Engine
 
-DATAFLOW = "dataflow"
-"""The makers' own stacks on chips that compile a whole model in place, and launch no kernels."""
 
-MEMORY_UTILIZATION = 0.9
-PREFILL_CHUNK = 8192.0
-
-_DATAFLOW_VENDORS = ("cerebras", "groq", "sambanova")
-_VENDORS = {
-    "vllm": ("nvidia", "amd", "google", "intel", "aws"),
-    "sglang": ("nvidia", "amd", "google"),
-    "trtllm": ("nvidia",),
-    "atom": ("amd",),
-    "llama.cpp": ("nvidia", "amd", "apple"),
-}
-ENGINES = tuple(_VENDORS)
+class _Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-def _is_dataflow(chip: Hardware) -> bool:
-    return chip.memory_kind == "sram" or chip.vendor in _DATAFLOW_VENDORS
+class ChipDefaults(_Entry):
+    """An engine's defaults on some chips. Of the entries that match a chip, the last one wins."""
+
+    names: tuple[str, ...] = ()  # vendors, families or ids; empty for every chip
+    least_memory: float = 0.0
+    memory_utilization: float | None = None
+    prefill_chunk: float | None = None
+
+    def match(self, chip: Hardware) -> bool:
+        named = not self.names or not chip_names(chip).isdisjoint(self.names)
+        return named and chip.memory >= self.least_memory
 
 
-def stack(engine: str, chip: Hardware) -> str:
-    """The engine, with `auto` resolved."""
-    if engine != "auto":
-        return engine
-    if _is_dataflow(chip):
-        return DATAFLOW
-    return "llama.cpp" if chip.vendor == "apple" else "vllm"
+class ServingEngine(_Entry):
+    """One engine. In the tables of formats and decodings, the values are the engine's own words."""
+
+    name: str
+    title: str
+    version: str = ""  # whose source the entry was read from; empty where none was read
+    spellings: tuple[str, ...] = ()  # other names that the setting takes, without separators
+    selectable: bool = True  # it is a word of the setting `engine`
+    vendors: tuple[str, ...] = ()  # whose chips it runs on; empty for all
+    default_on: tuple[str, ...] = ()  # vendors on whose chips `auto` means this engine, or "any"
+    commands: str = ""  # the module of `views/launch` that writes its commands
+
+    timing: Literal["fitted", "roofline", "dataflow"] = "fitted"  # where its constants come from
+    own_kernels: bool = False  # it shares no kernels, and so no fitted offsets, with the others
+    half_sums: bool = False  # it sums in 16 bits, which doubles a GeForce card's rate
+    habits: dict[str, float] = {}  # priors of the constants that its source fixes
+
+    memory_utilization: float = 0.9
+    prefill_chunk: float = 8192.0
+    on_chips: tuple[ChipDefaults, ...] = ()
+    reserves_memory: bool = True  # for the driver, activations and collectives
+    state_slots: float = 1.0  # recurrent states that it reserves for each sequence
+    state_share: float = 1.0  # of the cache, in a pool of their own, where it reserves several
+
+    reads_gguf: bool = False
+    loads: tuple[str, ...] = ()  # formats of the checkpoints that it reads
+    converts: dict[str, str] = {}  # formats that it makes from 16-bit weights as it loads them
+    caches: dict[str, str] = {}  # it refuses other formats of cache, unless this is empty
+    decodings: dict[str, str] = {}  # kinds of speculation
+    finest_expert_group: dict[str, int] = {}  # weights to a scale, by format
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def release(self) -> str:
+        return f"{self.title} {self.version}".strip()
+
+    def runs_on(self, chip: Hardware) -> bool:
+        """A chip of a vendor that no engine lists gets the benefit of the doubt."""
+        vendor = _vendor(chip)
+        listed = any(vendor in engine.vendors for engine in ENGINES.values())
+        return not self.vendors or vendor in self.vendors or not listed
+
+    def default(self, field: str, chip: Hardware) -> float:
+        """The default of `memory_utilization` or `prefill_chunk` on a chip."""
+        values = [getattr(entry, field) for entry in self.on_chips if entry.match(chip)]
+        return next((value for value in reversed(values) if value), getattr(self, field))
+
+    def numbers(self, chip: Hardware) -> Engine:
+        return Engine(
+            memory_utilization=self.default("memory_utilization", chip),
+            prefill_chunk=self.default("prefill_chunk", chip),
+            reserve=float(self.reserves_memory),
+            supported=float(self.runs_on(chip)),
+        )
 
 
-def reads_gguf(engine: str, chip: Hardware) -> bool:
-    return stack(engine, chip) == "llama.cpp"
+def _read_table() -> dict[str, ServingEngine]:
+    text = (files("sweep.catalog") / "data" / "engines.toml").read_text(encoding="utf-8")
+    return {name: ServingEngine(name=name, **entry) for name, entry in tomllib.loads(text).items()}
 
 
-def runs_on(engine: str, chip: Hardware) -> bool:
-    """A chip of a vendor that we do not know gets the benefit of the doubt."""
-    if engine not in _VENDORS:
-        return True
-    known = any(chip.vendor in vendors for vendors in _VENDORS.values())
-    return not _is_dataflow(chip) and (chip.vendor in _VENDORS[engine] or not known)
+ENGINES = _read_table()
+ENGINE_WORDS = ("auto", *(name for name, engine in ENGINES.items() if engine.selectable))
+_DEFAULTS = {vendor: engine for engine in ENGINES.values() for vendor in engine.default_on}
 
 
-def engine_numbers(engine: str, chip: Hardware) -> Engine:
-    return Engine(
-        memory_utilization=MEMORY_UTILIZATION,
-        prefill_chunk=PREFILL_CHUNK,
-        reserve=float(stack(engine, chip) not in ("ideal", "llama.cpp", DATAFLOW)),
-        supported=float(runs_on(engine, chip)),
-    )
+def _vendor(chip: Hardware) -> str:
+    """Whoever makes it, a chip that keeps its weights in SRAM needs software of its own."""
+    return "sram" if chip.memory_kind == "sram" else chip.vendor
+
+
+def chip_names(chip: Hardware) -> frozenset[str]:
+    """Every name by which the table can refer to a chip."""
+    return frozenset((_vendor(chip), chip.family, chip.id, chip.like))
+
+
+def engine_on(word: str, chip: Hardware) -> ServingEngine:
+    """The engine that a word of the setting stands for on a chip, with `auto` resolved."""
+    return _DEFAULTS.get(_vendor(chip), _DEFAULTS["any"]) if word == "auto" else ENGINES[word]
+
+
+def stack(word: str, chip: Hardware) -> str:
+    """The name of `engine_on(word, chip)`."""
+    return engine_on(word, chip).name

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable
 
-from sweep.catalog import engines, mechanisms, quality
+from sweep.catalog import mechanisms, quality
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.precisions import KV_BYTES, weight_formats
 from sweep.grid import pools, traffic
@@ -65,7 +65,8 @@ def _models(models: NameColumn) -> Model:
 
 def _weight_formats(choices: Choices) -> Formats:
     model, precision = choices.names("model"), choices.names("precision")
-    gguf = paired(engines.reads_gguf, choices.names("engine"), pools.chips_of(choices))
+    engines = pools.engines_of(choices, pools.chips_of(choices))
+    gguf = NameColumn([engine.reads_gguf for engine in engines.values], engines.index)
     if not any(gguf.values):
         return look_up(_formats, model, precision)
     flags = NameColumn([False, True], look_up(bool, gguf).astype(int))

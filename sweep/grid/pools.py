@@ -5,8 +5,8 @@ from typing import Any
 
 import jax
 
-from sweep.catalog import engines
 from sweep.catalog.chips import Hardware, catalog_chips
+from sweep.catalog.engines import engine_on
 from sweep.catalog.prices import price_fit
 from sweep.errors import SweepError
 from sweep.grid.choices import Choices
@@ -14,7 +14,7 @@ from sweep.grid.columns import NameColumn, look_up, paired
 from sweep.grid.shards import AUTO, Layout
 from sweep.physics.arrays import Array
 from sweep.physics.records.chip import Chip
-from sweep.physics.records.configuration import Disaggregated, Pool, Pricing, Shard
+from sweep.physics.records.configuration import Disaggregated, Engine, Pool, Pricing, Shard
 
 _USUAL_SRAM_CHIP = "cerebras-wse3"
 
@@ -74,18 +74,29 @@ def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
     return shard
 
 
+def engines_of(choices: Choices, chips: NameColumn) -> NameColumn:
+    """Each configuration's `ServingEngine`, with `auto` resolved."""
+    return paired(engine_on, choices.names("engine"), chips)
+
+
+def _engine(choices: Choices, chips: NameColumn) -> Engine:
+    words, engines = choices.names("engine"), engines_of(choices, chips)
+    usual = look_up(lambda word, chip: engine_on(word, chip).numbers(chip), words, chips)
+    numbers: Engine = choices.with_fields("engine", usual)
+    if any(engine.timing == "roofline" for engine in engines.values):
+        uniform = look_up(lambda engine: engine.timing == "roofline", engines)
+        numbers = numbers._replace(uniform_routing=uniform)
+    if any(engine.half_sums for engine in engines.values):
+        numbers = numbers._replace(half_sums=look_up(lambda engine: engine.half_sums, engines))
+    return numbers
+
+
 def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip) -> Pool:
-    software = choices.names("engine")
-    engine = choices.with_fields("engine", look_up(engines.engine_numbers, software, chips))
-    if "ideal" in software.values:
-        engine = engine._replace(uniform_routing=choices.flag("engine", "ideal"))
-    if "llama.cpp" in software.values:
-        engine = engine._replace(half_sums=choices.flag("engine", "llama.cpp"))
     return Pool(
         chip=_priced(choices, chips, chip),
         shard=_shard(layouts, chips),
-        engine=engine,
-        constants=look_up(choices.calibration.constants, software, chips),
+        engine=_engine(choices, chips),
+        constants=look_up(choices.calibration.constants, choices.names("engine"), chips),
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from sweep.catalog import engines, mechanisms
+from sweep.catalog import mechanisms
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.chips import NUMERIC_FIELDS, Hardware, catalog_chips
 from sweep.catalog.models import catalog_models
@@ -21,8 +21,8 @@ Row = dict[str, Any]
 
 _BENCHMARK = str(SETTINGS["benchmark"].default)
 _FIXED_DEFAULTS = {
-    "engine_memory_utilization": engines.MEMORY_UTILIZATION,
-    "engine_prefill_chunk": engines.PREFILL_CHUNK,
+    "engine_memory_utilization": "the engine's",
+    "engine_prefill_chunk": "the engine's, by chip",
     "batching_interval": mechanisms.DEPARTURE_INTERVAL,
     "model_quality": "the published score",
     "model_scale": 1,
