@@ -12,6 +12,7 @@ from sweep.grid.goals import COMPARISONS
 from sweep.pareto.criteria import Criteria
 from sweep.pareto.dominance import Candidates, front_of, joined, spaced
 from sweep.pareto.no_answer import SCORED, Miss, nearest_miss
+from sweep.pareto.staircase import below_staircase
 from sweep.physics.records.flags import STATUSES
 
 MAX_FRONT = 1_000_000
@@ -164,6 +165,11 @@ def unbeaten(block: Block, criteria: Criteria, mask: np.ndarray, rivals: Candida
 
     A few probes show which rival beats the most, and only such rivals meet the whole block.
     """
+    if criteria.goals.per and len(criteria.signs) == 2:
+        # A rival beats only its own group, so with many groups rivals take many passes.
+        first, second = (sign * block.columns[name] for name, sign in criteria.signs.items())
+        keys = [block.columns[name] for name in criteria.goals.per]
+        mask = below_staircase(first, second, keys, mask)
     alive = np.flatnonzero(mask)
     while len(alive) > _FEW:
         probes = _points(block, criteria, alive[spaced(len(alive), _PROBES)])
