@@ -31,6 +31,7 @@ BOUNDS = QualityConstants(
     weights_int8=_LOSS,
     weights_int4=_LOSS,
     weights_fp4=_LOSS,
+    divergence_loss=(0.01, 10.0),
     cache_8_bit=_LOSS,
     cache_4_bit=_LOSS,
     loss_decay=(0.01, 2.0),

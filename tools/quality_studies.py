@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from sweep.catalog.quality import CACHE_LOSSES, STRATEGIES, WEIGHT_LOSSES
+from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
+from sweep.catalog.quality import STRATEGIES, cache_loss, format_loss
 from sweep.catalog.scores import BENCHMARKS, CHANCE, published_score
 from sweep.physics.arrays import Array
 from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
@@ -75,16 +76,25 @@ def format_study() -> Study:
     rows["kind"] = rows.weights + " weights, " + rows.cache + " cache"
 
     def predict(constants: QualityConstants) -> Array:
-        def loss(formats: pd.Series, names: dict[str, str]) -> Array:
-            return sum(getattr(constants, names[f]) * (formats == f).to_numpy() for f in names)
+        def weight_loss(name: str) -> Array:
+            return format_loss(PRECISIONS[name], constants)
 
-        weights = loss(rows.weights, WEIGHT_LOSSES) - loss(rows.native, WEIGHT_LOSSES)
-        cache = loss(rows.cache, CACHE_LOSSES)
+        weights = _by_name(rows.weights, weight_loss) - _by_name(rows.native, weight_loss)
+        cache = _by_name(rows.cache, lambda name: cache_loss(name, constants))
         kept = kept_share(weights, cache, rows.parameters.to_numpy(), constants)
         return kept * rows.before.to_numpy()
 
-    names = (*WEIGHT_LOSSES.values(), *CACHE_LOSSES.values(), "loss_decay")
-    return Study(rows, predict, (Stage(names, tuple(rows.kind.unique())),))
+    losses = {form.loss for form in (*PRECISIONS.values(), *CACHE_PRECISIONS.values())} - {""}
+    is_mlx = rows.weights.str.startswith("mlx")
+    stages = (
+        Stage((*sorted(losses), "loss_decay"), tuple(rows.kind[~is_mlx].unique())),
+        Stage(("divergence_loss",), tuple(rows.kind[is_mlx].unique())),
+    )
+    return Study(rows, predict, stages)
+
+
+def _by_name(names: pd.Series, value: Callable[[str], Array]) -> Array:
+    return sum(value(name) * (names == name).to_numpy() for name in names.unique())
 
 
 def strategy_study() -> Study:

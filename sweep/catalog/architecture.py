@@ -6,31 +6,54 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from sweep.catalog import layers as kinds
 from sweep.catalog.layers import AnyBlock, Elements, Frozen, Size, SizeOrNone, Sublayer
+from sweep.catalog.precisions import OTHER_SPELLINGS, PRECISIONS, find_precision
 from sweep.errors import SweepError, quoted
 from sweep.physics.records.model import Cache, Model
 
 MAX_PARAMETERS = 1e16
 
-NarrowFormat = Literal["fp8", "int8", "int4", "nvfp4", "mxfp4"]
-Precision = Literal["fp32", "bf16", "fp16", NarrowFormat]
-Part = Literal["attention", "mlp", "shared_experts", "routed_experts"]
+Part = Literal["attention", "mlp", "shared_experts", "routed_experts", "embedding", "head"]
 PARTS: tuple[Part, ...] = get_args(Part)
+LAYER_PARTS = PARTS[:4]
 
 B = TypeVar("B", bound=Sublayer)
+
+
+def _known_precision(name: str) -> str:
+    known = OTHER_SPELLINGS.get(name.lower(), name.lower())
+    find_precision(known)
+    return known
+
+
+PrecisionName = Annotated[str, AfterValidator(_known_precision)]
+
+
+def part_of(weights: kinds.Weights) -> Part | None:
+    """The part whose format these weights take. Norms and routers have none: they stay wide."""
+    if weights.part == "small":
+        return None
+    return next((part for part in PARTS if part == weights.part), "attention")
 
 
 class Quantized(Frozen):
     """A share of each of some parts that a checkpoint stores in one narrow format."""
 
-    format: NarrowFormat
-    parts: tuple[Part, ...] = PARTS
+    format: PrecisionName
+    parts: tuple[Part, ...] = LAYER_PARTS
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
     bits: Annotated[float, Field(ge=1, le=32)] | None = None  # with scales, if not the usual
     weight_only: bool = False
+    group: SizeOrNone | None = None  # weights of a row that share a scale, if not the usual
+    square_blocks: bool = False  # a scale also spans `group` rows, as in block FP8
+
+    @property
+    def group_size(self) -> int:
+        """Tensor parallelism must not split a group. 0 where a row or a matrix shares a scale."""
+        return PRECISIONS[self.format].group if self.group is None else self.group
 
 
 class Architecture(Frozen):
@@ -44,12 +67,17 @@ class Architecture(Frozen):
     vocabulary: Size
     max_context: Annotated[kinds.Tokens, Field(ge=1)]
     tied: bool = False
+    head_saved_twice: bool = False  # though tied, it has its own tensor, which a GGUF file keeps
     positions: SizeOrNone = 0  # rows of a learned position table
     lookups: Elements = 0  # parameters of any other input tables
     blocks: Annotated[tuple[AnyBlock, ...], Field(min_length=1, max_length=256)]
     mtp_layers: SizeOrNone = 0
-    precision: Precision = "bf16"
-    # Left empty, a narrow `precision` covers all four parts.
+    model_type: str = ""  # as its config has it
+    tower_parameters: Elements = 0  # of vision and audio towers, which `parameters` leaves out
+    remote_code: bool = False  # engines load it only if they may run the checkpoint's own code
+    listed: bool = False  # `quantized` was measured from the checkpoint's tensors
+    precision: PrecisionName = "bf16"
+    # Left empty, a narrow `precision` covers what that format's usual tool would quantise.
     quantized: Annotated[tuple[Quantized, ...], Field(max_length=64)] = ()
 
     @model_validator(mode="after")
@@ -62,6 +90,12 @@ class Architecture(Frozen):
             if sum(each.share for each in self.quantized if part in each.parts) > 1.001:
                 raise ValueError(f"the quantized shares of {part} add up to more than 1")
         return self
+
+    def part_sizes(self) -> dict[Part, int]:
+        """Parameters in each part that a format can apply to."""
+        sizes = self._parts()
+        sizes["attention"] += sizes["key_value"] + sizes["attention_copied"]
+        return {part: sizes[part] for part in PARTS}
 
     def changed(self, **fields: Any) -> "Architecture":
         """A validated copy with other values in `fields`."""
@@ -76,6 +110,11 @@ class Architecture(Frozen):
         return [block for block in self.blocks if isinstance(block, kinds.Mixer)]
 
     @property
+    def vision(self) -> bool:
+        """Whether the checkpoint also holds a vision or audio tower."""
+        return self.tower_parameters > 0
+
+    @property
     def parameters(self) -> int:
         return self._parts().total() - self.tied * self.vocabulary * self.width
 
@@ -83,21 +122,23 @@ class Architecture(Frozen):
     def active_parameters(self) -> int:
         """All but the routed experts that a token skips. The input table counts."""
         return self.parameters - sum(
-            block.count * size // block.experts * (block.experts - block.per_token)
+            block.count * weights.size // block.experts * (block.experts - block.per_token)
             for block in self.blocks_of(kinds.Experts)
-            for part, _, size in block.weights(self.width)
-            if part == "routed_experts"
+            for weights in block.weights(self.width)
+            if weights.part == "routed_experts"
         )
 
     def numbers(self) -> Model:
         """The record that the physics works on."""
+        recurrent = self.blocks_of(kinds.Recurrent)
         fields = {
             "layers": self.layers,
             "width": self.width,
             "vocabulary": self.vocabulary,
             "max_context": self.max_context,
             "tied": self.tied,
-            "state": sum(block.count * block.state for block in self.blocks_of(kinds.Recurrent)),
+            "state": sum(block.count * block.state for block in recurrent),
+            "state_bytes": sum(block.count * block.state_bytes for block in recurrent),
             **self._parts(),
             **self._heads(),
             **self._routing(),
@@ -108,12 +149,12 @@ class Architecture(Frozen):
 
     def _parts(self) -> Counter[str]:
         table = self.vocabulary * self.width
-        parts = Counter(dict.fromkeys((*PARTS, "key_value", "attention_copied"), 0))
+        parts = Counter(dict.fromkeys((*LAYER_PARTS, "key_value", "attention_copied"), 0))
         parts.update(embedding=table + self.positions * self.width + self.lookups, head=table)
         parts["small"] = self.width * (1 + sum(block.count * block.norms for block in self.blocks))
         for block in self.blocks:
-            for part, _, size in block.weights(self.width):
-                parts[part] += block.count * size
+            for weights in block.weights(self.width):
+                parts[weights.part] += block.count * weights.size
         return parts
 
     def _heads(self) -> dict[str, int]:
@@ -153,7 +194,14 @@ def _count(blocks: Iterable[Sublayer]) -> int:
 
 def _merged_caches(blocks: Iterable[Sublayer]) -> tuple[Cache, ...]:
     """Sum the caches that differ only in size. A model with none gets one that is empty."""
-    additive = ("elements", "decode_flops", "prefill_flops")
+    additive = [
+        "elements",
+        "decode_flops",
+        "prefill_flops",
+        "layers",
+        "wide_elements",
+        "scale_bytes",
+    ]
     totals: dict[Cache, Counter[str]] = {}
     for block in blocks:
         for cache in block.caches():

@@ -1,5 +1,6 @@
 """The kinds of block that a model is built from: what each stores, caches and computes."""
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -27,6 +28,11 @@ class Weights(NamedTuple):
     part: str
     module: str
     size: int
+    inputs: int = 0  # the length of a matrix's rows, along which formats form their groups
+
+
+def _matrix(part: str, module: str, inputs: int, outputs: int) -> Weights:
+    return Weights(part, module, inputs * outputs, inputs)
 
 
 class Sublayer(Frozen):
@@ -67,12 +73,12 @@ class Attention(Sublayer):
     def weights(self, width: int) -> Iterator[Weights]:
         inputs, value_dim = width + self.bias, self.value_dim or self.head_dim
         queries = self.heads * (self.head_dim + self.output_gate * value_dim)
-        yield Weights("attention", "q_proj", inputs * queries)
-        yield Weights("attention", "o_proj", self.heads * value_dim * width)
+        yield Weights("attention", "q_proj", inputs * queries, width)
+        yield _matrix("attention", "o_proj", self.heads * value_dim, width)
         if not self.borrows_cache:
-            yield Weights("key_value", "k_proj", inputs * self.kv_heads * self.head_dim)
+            yield Weights("key_value", "k_proj", inputs * self.kv_heads * self.head_dim, width)
         if not (self.borrows_cache or self.keys_are_values):
-            yield Weights("key_value", "v_proj", inputs * self.kv_heads * value_dim)
+            yield Weights("key_value", "v_proj", inputs * self.kv_heads * value_dim, width)
         normed_heads = {"none": 0, "head": 2, "layer": self.heads + self.kv_heads}[self.qk_norm]
         yield Weights("small", "qk_norm", normed_heads * self.head_dim)
 
@@ -86,7 +92,13 @@ class Attention(Sublayer):
             reads=window / 2 if self.chunked and self.window else window,
             decode_flops=2 * self.heads * pair,
             prefill_flops=2 * self.heads * pair,
+            layers=not self.borrows_cache,
         )
+
+
+def _float32_scales(elements: int) -> int:
+    """Bytes of the scales in an FP8 record that has one for each 128 elements."""
+    return 4 * math.ceil(elements / 128)
 
 
 class Indexer(Frozen):
@@ -101,9 +113,17 @@ class Indexer(Frozen):
         return self.heads * ((query_rank or width) * self.head_dim + width)
 
     def cache(self, stride: int = 1) -> Cache:
+        """Engines keep these keys in FP8, with their scales, whatever the cache's format."""
         flops = 2 * self.heads * self.head_dim
         return Cache(
-            self.head_dim, stride=stride, decode_flops=flops, prefill_flops=flops, indexer=1
+            elements=self.head_dim,
+            stride=stride,
+            decode_flops=flops,
+            prefill_flops=flops,
+            indexer=1,
+            layers=1,
+            scale_bytes=_float32_scales(self.head_dim),
+            always_fp8=1,
         )
 
 
@@ -124,12 +144,12 @@ class LatentAttention(Sublayer):
     def weights(self, width: int) -> Iterator[Weights]:
         queries = self.heads * (self.nope_dim + self.rope_dim)
         expanded = self.heads * (self.nope_dim + self.value_dim)
-        yield Weights("attention_copied", "q_a_proj", width * self.query_rank)
-        yield Weights("attention", "q_b_proj", (self.query_rank or width) * queries)
-        yield Weights("attention_copied", "kv_a_proj", width * (self.kv_rank + self.rope_dim))
-        yield Weights("attention", "kv_b_proj", self.kv_rank * expanded)
-        yield Weights("attention", "o_proj", self.heads * self.value_dim * width)
-        yield Weights("attention", "g_proj", self.output_gate * width * self.heads * self.value_dim)
+        yield _matrix("attention_copied", "q_a_proj", width, self.query_rank)
+        yield _matrix("attention", "q_b_proj", self.query_rank or width, queries)
+        yield _matrix("attention_copied", "kv_a_proj", width, self.kv_rank + self.rope_dim)
+        yield _matrix("attention", "kv_b_proj", self.kv_rank, expanded)
+        yield _matrix("attention", "o_proj", self.heads * self.value_dim, width)
+        yield _matrix("attention", "g_proj", width, self.output_gate * self.heads * self.value_dim)
         yield Weights("small", "norm", self.query_rank + self.kv_rank)
         if index := own_indexer(self):
             size = index.query_weights(width, self.query_rank) + width * index.head_dim
@@ -147,6 +167,10 @@ class LatentAttention(Sublayer):
             decode_flops=absorbed,
             # Each token picks its own entries, so sparse attention can't share an expansion.
             prefill_flops=absorbed if self.indexer else expanded,
+            layers=1,
+            # Sparse kernels narrow only the latent. Dense ones narrow all, under a single scale.
+            wide_elements=self.rope_dim if self.indexer else 0,
+            scale_bytes=_float32_scales(self.kv_rank) if self.indexer else 0,
         )
         if index := own_indexer(self):
             yield index.cache()
@@ -163,13 +187,14 @@ class CompressedAttention(Sublayer):
     output_groups: Size
     window: Size
     ratio: SizeOrNone = 0  # 0 keeps the window alone
+    rope_dim: SizeOrNone = 64  # the part of a head that a narrow cache leaves at 16 bits
     indexer: Indexer | None = None
 
     def weights(self, width: int) -> Iterator[Weights]:
         inner = self.heads * self.head_dim
-        yield Weights("attention_copied", "q_a_proj", width * self.query_rank)
-        yield Weights("attention", "q_b_proj", self.query_rank * inner)
-        yield Weights("attention_copied", "kv_a_proj", width * self.head_dim)
+        yield _matrix("attention_copied", "q_a_proj", width, self.query_rank)
+        yield _matrix("attention", "q_b_proj", self.query_rank, inner)
+        yield _matrix("attention_copied", "kv_a_proj", width, self.head_dim)
         outputs = self.output_rank * (inner + self.output_groups * width)
         yield Weights("attention", "o_proj", outputs)
         yield Weights("small", "norm", self.query_rank + self.head_dim + self.heads)
@@ -187,7 +212,14 @@ class CompressedAttention(Sublayer):
 
     def caches(self) -> Iterator[Cache]:
         flops = 4 * self.heads * self.head_dim
-        entry = Cache(self.head_dim, decode_flops=flops, prefill_flops=flops)
+        entry = Cache(
+            elements=self.head_dim,
+            decode_flops=flops,
+            prefill_flops=flops,
+            layers=1,
+            wide_elements=min(self.rope_dim, self.head_dim),
+            scale_bytes=math.ceil(self.head_dim / 64),  # one byte for each 64 elements
+        )
         yield entry._replace(window=self.window, reads=self.window)
         if self.ratio:
             reads = self.indexer.top_k if self.indexer else UNLIMITED
@@ -209,16 +241,21 @@ class Recurrent(Sublayer):
     inner: Size  # inputs of its output projection
     other: Elements = 0  # parameters that don't grow with the model's width
     state: Elements
+    float32_state: Elements = 0  # of `state`, the elements that are kept in float32
+
+    @property
+    def state_bytes(self) -> int:
+        return 2 * (self.state + min(self.float32_state, self.state))
 
     def weights(self, width: int) -> Iterator[Weights]:
-        yield Weights("attention", "in_proj", width * self.projected + self.other)
-        yield Weights("attention", "out_proj", self.inner * width)
+        yield Weights("attention", "in_proj", width * self.projected + self.other, width)
+        yield _matrix("attention", "out_proj", self.inner, width)
 
 
 def _feed_forward(part: str, width: int, size: int, gated: bool, bias: bool) -> Iterator[Weights]:
     for module in ("gate_proj", "up_proj") if gated else ("up_proj",):
-        yield Weights(part, module, (width + bias) * size)
-    yield Weights(part, "down_proj", (size + bias) * width if size else 0)
+        yield Weights(part, module, (width + bias) * size, width)
+    yield Weights(part, "down_proj", (size + bias) * width if size else 0, size)
 
 
 class Mlp(Sublayer):
@@ -252,7 +289,7 @@ class Experts(Sublayer):
         for one in _feed_forward("routed_experts", self.latent or width, self.size, *shape):
             yield one._replace(size=one.size * self.experts)
         yield from _feed_forward("shared_experts", width, self.shared_size, *shape)
-        yield Weights("shared_experts", "latent_proj", 2 * width * self.latent)
+        yield _matrix("shared_experts", "latent_proj", width, 2 * self.latent)
         yield Weights("small", "router", (width + self.bias) * self.experts)
 
 

@@ -4,23 +4,12 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
+from sweep.catalog.precisions import Precision, find_cache_precision, find_precision
 from sweep.catalog.scores import CHANCE, published_score
-from sweep.errors import unknown
 from sweep.physics.records.configuration import Strategy
 from sweep.physics.records.quality import QualityConstants, Score
 
 CONSTANTS_FILE = files("sweep.catalog") / "data" / "quality.toml"
-
-# The constant that holds each format's loss. Formats of 16 bits or more lose nothing.
-WIDE_FORMATS = ("fp32", "bf16", "fp16")
-WEIGHT_LOSSES = {
-    "fp8": "weights_fp8",
-    "int8": "weights_int8",
-    "int4": "weights_int4",
-    "nvfp4": "weights_fp4",
-    "mxfp4": "weights_fp4",
-}
-CACHE_LOSSES = {"fp8": "cache_8_bit", "int8": "cache_8_bit", "int4": "cache_4_bit"}
 
 _STAND_IN_SCORE = 0.5
 
@@ -53,20 +42,27 @@ def score_numbers(model_id: str, benchmark: str, reasoning: str) -> Score:
 
 
 def weight_loss(native: str, precision: str) -> float:
-    """The loss on top of the checkpoint's own, which its score already holds. Never a gain."""
-    if precision == "native":
+    """The loss on top of the checkpoint's own, which its score already holds. Never a gain.
+
+    Weights that were rounded to under 8 bits are rounded afresh for any other such format, so that
+    format's whole loss counts.
+    """
+    if precision in ("native", native):
         return 0.0
-    borne = _loss("precision", native, WEIGHT_LOSSES) if native in WEIGHT_LOSSES else 0.0
-    return max(_loss("precision", precision, WEIGHT_LOSSES) - borne, 0.0)
+    source, target = find_precision(native), find_precision(precision)
+    constants = quality_constants()
+    if source.bits < 8 and target.bits < 8:
+        return format_loss(target, constants)
+    return max(format_loss(target, constants) - format_loss(source, constants), 0.0)
 
 
-def cache_loss(kv_precision: str) -> float:
-    return _loss("kv_precision", kv_precision, CACHE_LOSSES)
+def format_loss(form: Precision, constants: QualityConstants) -> float:
+    """Minus the log of the share of a 16-bit model's score that the format keeps, at 8B."""
+    if form.loss:
+        return getattr(constants, form.loss)
+    return constants.divergence_loss * form.divergence
 
 
-def _loss(setting: str, precision: str, losses: dict[str, str]) -> float:
-    if precision in WIDE_FORMATS:
-        return 0.0
-    if precision not in losses:
-        raise unknown(setting, precision, [*WIDE_FORMATS, *losses])
-    return getattr(quality_constants(), losses[precision])
+def cache_loss(kv_precision: str, constants: QualityConstants | None = None) -> float:
+    loss = find_cache_precision(kv_precision).loss
+    return getattr(constants or quality_constants(), loss) if loss else 0.0

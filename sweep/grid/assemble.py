@@ -3,9 +3,12 @@
 import functools
 from collections.abc import Callable
 
+import numpy as np
+
 from sweep.catalog import mechanisms, quality
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.precisions import KV_BYTES, weight_formats
+from sweep.catalog.precisions import cache_element_bytes
+from sweep.catalog.storage import weight_formats
 from sweep.grid import pools, traffic
 from sweep.grid.choices import Choices
 from sweep.grid.columns import NameColumn, look_up, paired
@@ -21,7 +24,7 @@ from sweep.physics.records.configuration import (
     Strategy,
     Task,
 )
-from sweep.physics.records.model import Cache, Formats, Model
+from sweep.physics.records.model import Cache, Model
 
 _numbers = functools.lru_cache(maxsize=1024)(Architecture.numbers)
 _formats = functools.lru_cache(maxsize=4096)(weight_formats)
@@ -29,10 +32,11 @@ _formats = functools.lru_cache(maxsize=4096)(weight_formats)
 
 def configuration(choices: Choices) -> Configuration:
     engine, chips = choices.names("engine"), pools.chips_of(choices)
+    containers = _containers(choices)
     return Configuration(
         model=_models(choices.names("model")),
-        formats=_weight_formats(choices),
-        kv_bytes=look_up(KV_BYTES.get, choices.names("kv_precision")),
+        formats=look_up(_formats, choices.names("model"), choices.names("precision"), containers),
+        kv_bytes=look_up(cache_element_bytes, choices.names("kv_precision"), containers),
         pool=pools.main_pool(choices),
         traffic=traffic.traffic(choices),
         utilization=choices.amount("utilization"),
@@ -63,14 +67,12 @@ def _models(models: NameColumn) -> Model:
     return look_up(padded, models)
 
 
-def _weight_formats(choices: Choices) -> Formats:
-    model, precision = choices.names("model"), choices.names("precision")
+def _containers(choices: Choices) -> NameColumn:
+    """The kind of checkpoint that each engine loads. Where all agree, it spans no axis."""
     engines = pools.engines_of(choices, pools.chips_of(choices))
-    gguf = NameColumn([engine.reads_gguf for engine in engines.values], engines.index)
-    if not any(gguf.values):
-        return look_up(_formats, model, precision)
-    flags = NameColumn([False, True], look_up(bool, gguf).astype(int))
-    return look_up(lambda one, form, flag: _formats(one, form, gguf=flag), model, precision, flags)
+    own = ["gguf" if engine.reads_gguf else "safetensors" for engine in engines.values]
+    kinds, codes = np.unique(own, return_inverse=True)
+    return NameColumn(kinds.tolist(), codes[engines.index]) if len(kinds) > 1 else NameColumn(own)
 
 
 def _model_field(
@@ -131,7 +133,7 @@ def _decoding(choices: Choices) -> Decoding | None:
     architectures = NameColumn([draft.architecture for draft in drafts.values], drafts.index)
     draft = Draft(
         model=_models(architectures),
-        formats=look_up(_formats, architectures, choices.names("precision")),
+        formats=look_up(_formats, architectures, choices.names("precision"), _containers(choices)),
         own_tables=look_up(lambda draft: draft.own_tables, drafts),
         scale=look_up(lambda draft: draft.scale, drafts),
         follows_scale=look_up(lambda draft: draft.follows_scale, drafts),

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
 from sweep.errors import SweepError, quoted, unknown
 
 MOST_TOKENS = 1e8
@@ -36,8 +37,6 @@ class Setting:
 
 
 RECORDS = ("model", "hardware", "engine", "batching", "decoding", "strategy", "task")
-
-_WIDE = ("fp32", "bf16", "fp16", "fp8", "int8", "int4")
 
 # fmt: off
 SETTINGS = {setting.name: setting for setting in (
@@ -73,9 +72,8 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("hardware_link_topology", "Shape of the fast links",
             words=("switch", "mesh", "torus", "pcie")),
 
-    Setting("precision", "Format of the weights", "native",
-            words=("native", *_WIDE, "nvfp4", "mxfp4")),
-    Setting("kv_precision", "Format of the cache", "bf16", words=_WIDE),
+    Setting("precision", "Format of the weights", "native", words=("native", *PRECISIONS)),
+    Setting("kv_precision", "Format of the cache", "bf16", words=tuple(CACHE_PRECISIONS)),
     Setting("shard", "Layout over chips, such as tp4-pp2, dp8-ep8 or tp8-ppauto", "auto"),
     Setting("batch", "Requests in flight on one replica", 1, "1", 1e-6, 1e7, whole=True, log=True),
     Setting("workload", "A request log, or a preset such as chat; it supplies lengths and spreads"),

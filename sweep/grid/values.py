@@ -9,6 +9,7 @@ from typing import Any
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.chips import Hardware, find_chip
 from sweep.catalog.models import find_model
+from sweep.catalog.precisions import OTHER_SPELLINGS
 from sweep.catalog.scores import BENCHMARKS
 from sweep.catalog.workloads.sources import find_workload
 from sweep.catalog.workloads.workload import Workload
@@ -23,10 +24,7 @@ SHARD_SETTINGS = ("shard", "prefill_shard")
 MOST_MULTIPLE = 1e6
 
 _EXAMPLES = {"bytes": "80 GB", "bytes/s": "3 TB/s", "FLOP/s": "989 TFLOP/s"}
-_SYNONYMS = {
-    "bfloat16": "bf16", "float16": "fp16", "float32": "fp32", "tensorrtllm": "trtllm",
-    "true": "on", "false": "off",
-}  # fmt: skip
+_SYNONYMS = {"tensorrtllm": "trtllm", "true": "on", "false": "off", **OTHER_SPELLINGS}
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,9 @@ def _by_name(defined: dict[str, Any], name: str) -> Any:
 
 def _word(value: object, words: tuple[str, ...]) -> str | None:
     text = _letters(str(value)) if isinstance(value, str | bool) else ""
-    return {_letters(word): word for word in words}.get(_SYNONYMS.get(text, text))
+    synonyms = {other: word for other, word in _SYNONYMS.items() if word in words}
+    spellings = synonyms | {word: word for word in words}
+    return {_letters(spelling): word for spelling, word in spellings.items()}.get(text)
 
 
 def check_range(setting: Setting, number: float) -> float:

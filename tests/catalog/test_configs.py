@@ -13,7 +13,7 @@ from sweep.catalog.architecture import Architecture
 from sweep.catalog.configs.keys import SPELLINGS
 from sweep.catalog.configs.reader import read_config
 from sweep.catalog.models import find_model
-from sweep.catalog.precisions import weight_formats
+from sweep.catalog.storage import weight_formats
 from sweep.errors import SweepError, SweepWarning
 
 LLAMA = {

@@ -232,7 +232,7 @@ def test_only_an_unchanged_architecture_keeps_its_id():
     [
         ({"like": "Qwen3-8B", "hiden_size": 1}, "Did you mean 'hidden_size'"),
         ({"like": "Qwen3-8B", "num_experts": 8}, "no experts block"),
-        ({"like": "Qwen3-8B", "precision": "fp7"}, "precision.*not 'fp7'"),
+        ({"like": "Qwen3-8B", "precision": "fp7"}, "unknown precision 'fp7'"),
         ({"like": 3}, "like is 3"),
         (SMALL | {"num_key_value_head": 2}, "Did you mean 'num_key_value_heads'"),
         (SMALL | {"colour": "red"}, "unknown key 'colour'"),

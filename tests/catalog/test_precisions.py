@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from sweep.catalog.models import find_model
-from sweep.catalog.precisions import weight_formats
+from sweep.catalog.storage import weight_formats
 from sweep.errors import SweepError
 from sweep.physics.records.model import Format
 
@@ -20,7 +20,8 @@ def weight_bytes(name, precision, **options):
         + model.mlp * stored.mlp.bytes
         + model.shared_experts * stored.shared_experts.bytes
         + model.routed_experts * stored.routed_experts.bytes
-        + (model.embedding + model.head * (1 - model.tied)) * stored.table_bytes
+        + model.embedding * stored.table_bytes
+        + model.head * (1 - model.tied) * stored.head_bytes
         + model.small * stored.wide_bytes
     )
 
@@ -68,9 +69,13 @@ def test_a_checkpoint_may_mix_formats_and_can_be_widened():
 
 def test_gguf_files_quantise_their_tables_too():
     # The sizes of Llama 3 8B's Q4_K_M and Q8_0 files.
-    assert weight_bytes("Meta-Llama-3-8B", "int4", gguf=True) == pytest.approx(4.92e9, rel=0.005)
-    assert weight_bytes("Meta-Llama-3-8B", "int8", gguf=True) == pytest.approx(8.54e9, rel=0.005)
-    assert formats("Meta-Llama-3-8B", "int8", gguf=True).mlp.int8 == 0
+    assert weight_bytes("Meta-Llama-3-8B", "int4", container="gguf") == pytest.approx(
+        4.92e9, rel=0.005
+    )
+    assert weight_bytes("Meta-Llama-3-8B", "int8", container="gguf") == pytest.approx(
+        8.54e9, rel=0.005
+    )
+    assert formats("Meta-Llama-3-8B", "int8", container="gguf").mlp.int8 == 0
 
 
 def test_an_unknown_precision_is_refused():

@@ -32,8 +32,8 @@ def test_fewer_bits_lose_more():
 
 
 def test_an_unknown_format_is_refused():
-    with pytest.raises(SweepError, match="unknown kv_precision 'nvfp4'"):
-        cache_loss("nvfp4")
+    with pytest.raises(SweepError, match="unknown kv_precision 'mxfp4'"):
+        cache_loss("mxfp4")
 
 
 def test_the_catalogue_loads_without_jax():

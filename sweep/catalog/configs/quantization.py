@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sweep.catalog.architecture import PARTS, Quantized
+from sweep.catalog.architecture import LAYER_PARTS as PARTS
+from sweep.catalog.architecture import Quantized
 from sweep.catalog.configs.keys import Keys
 from sweep.catalog.configs.modules import Selection, module_names
 from sweep.catalog.layers import Sublayer
-from sweep.catalog.precisions import BITS
+from sweep.catalog.precisions import PRECISIONS
 from sweep.errors import SweepError, at, quoted
 
 MAX_GROUPS = 16
@@ -192,5 +193,9 @@ def _integers(bits: int, group: int, zeros: bool, weight_only: bool) -> Quantize
 
 def _stored(name: str, bits: float | None = None, weight_only: bool = False) -> Quantized:
     return Quantized.model_validate(
-        {"format": name, "bits": None if bits == BITS[name] else bits, "weight_only": weight_only}
+        {
+            "format": name,
+            "bits": None if bits == PRECISIONS[name].bits else bits,
+            "weight_only": weight_only,
+        }
     )

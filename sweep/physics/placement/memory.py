@@ -6,7 +6,7 @@ from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, materialize, whole_up
 from sweep.physics.placement.model_size import entries_kept
 from sweep.physics.records.configuration import Configuration, Pool, Shard, Traffic
-from sweep.physics.records.model import Formats, Model
+from sweep.physics.records.model import Cache, Formats, Model
 
 GIB = 2.0**30
 
@@ -84,19 +84,26 @@ def weight_bytes(model: Model, formats: Formats, shard: Shard) -> Weights:
         routed_experts=routed * expert_share(model, shard),
         small=model.small * formats.wide_bytes / ways(shard, 1.0),
         embedding=model.embedding * formats.table_bytes / shard.tp,
-        head=model.head * formats.table_bytes / shard.tp,
+        head=model.head * formats.head_bytes / shard.tp,
     )
 
 
 def state_bytes(model: Model, shard: Shard) -> Array:
-    """Recurrent state stays at 16 bits, whatever the cache's format."""
-    return 2 * model.state / shard.tp
+    """Recurrent state keeps the type that the model asks for, whatever the cache's format."""
+    return model.state_bytes / shard.tp
+
+
+def entry_bytes(cache: Cache, kv_bytes: Array) -> Array:
+    """One entry of a cache, unsharded. A narrow record also holds scales and a 16-bit part."""
+    element = xp.where(cache.always_fp8 > 0, 1.0, kv_bytes)
+    extra = cache.wide_elements * (2 - element) + cache.scale_bytes
+    return cache.elements * element + xp.where(element < 2, extra, 0.0)
 
 
 def cache_bytes(model: Model, kv_bytes: Array, shard: Shard, tokens: Array) -> Array:
     """One sequence's cache on one chip, without its recurrent state."""
-    return kv_bytes * sum(
-        cache.elements * entries_kept(cache, tokens) / ways(shard, cache.heads)
+    return sum(
+        entry_bytes(cache, kv_bytes) * entries_kept(cache, tokens) / ways(shard, cache.heads)
         for cache in model.caches
     )
 

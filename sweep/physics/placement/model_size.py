@@ -41,6 +41,8 @@ def scaled(model: Model, scale: Array) -> Model:
     caches = tuple(
         cache._replace(
             elements=cache.elements * area,
+            wide_elements=cache.wide_elements * area,
+            scale_bytes=cache.scale_bytes * area,
             decode_flops=cache.decode_flops * area,
             prefill_flops=cache.prefill_flops * area,
         )
@@ -51,5 +53,6 @@ def scaled(model: Model, scale: Array) -> Model:
         **{count: getattr(model, count) * side for count in _LAYER_COUNTS},
         width=model.width * side,
         state=model.state * area,
+        state_bytes=model.state_bytes * area,
         caches=caches,
     )

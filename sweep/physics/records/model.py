@@ -22,6 +22,12 @@ class Cache(NamedTuple):
     decode_flops: Array = 0.0  # for one token to attend to one entry
     prefill_flops: Array = 0.0  # the same in a prompt, where a latent is first expanded
     indexer: Array = 0.0  # flag: the keys of sparse attention, which every tp rank scores whole
+    layers: Array = 0.0  # that keep it
+
+    # An entry in a narrow format is a record with more in it than its elements.
+    wide_elements: Array = 0.0  # of `elements`, those that stay at 16 bits: the rotary part
+    scale_bytes: Array = 0.0
+    always_fp8: Array = 0.0  # flag: it is narrow whatever the format of the other caches
 
 
 class Model(NamedTuple):
@@ -57,6 +63,7 @@ class Model(NamedTuple):
     indexer_layers: Array
 
     state: Array  # elements of fixed recurrent state in one sequence
+    state_bytes: Array  # the same in bytes: 4 an element where the config asks for float32
     caches: tuple[Cache, ...]
 
 
@@ -75,5 +82,6 @@ class Formats(NamedTuple):
     mlp: Format
     shared_experts: Format
     routed_experts: Format
-    table_bytes: Array  # of one parameter of the embedding and the head
+    table_bytes: Array  # of one parameter of the input tables
+    head_bytes: Array  # of one parameter of the output matrix
     wide_bytes: Array  # of an activation, a norm or a router: 4 in fp32, else 2

@@ -23,6 +23,7 @@ class QualityConstants(NamedTuple):
     weights_int8: Array
     weights_int4: Array
     weights_fp4: Array
+    divergence_loss: Array  # the loss for each nat of KL divergence, in GGUF's and MLX's formats
     cache_8_bit: Array
     cache_4_bit: Array
     loss_decay: Array  # losses fall with this power of the size
