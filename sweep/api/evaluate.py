@@ -5,6 +5,7 @@ from typing import Any
 import xarray as xr
 
 from sweep.compute.points import TableSource, read_rows, row_results
+from sweep.dataset.derived import derived_results
 from sweep.dataset.labels import point_dataset
 from sweep.dataset.results import chosen_results
 from sweep.grid.source import GridSource
@@ -19,4 +20,5 @@ def evaluate(table: TableSource, *, grid: GridSource = None, **settings: Any) ->
     """
     rows, _ = read_rows(table, grid, settings)
     results = row_results(rows)
-    return point_dataset(rows, {name: results[name] for name in chosen_results(None, results)})
+    names = chosen_results(None, results, derived_results(rows.grid))
+    return point_dataset(rows, {name: results[name] for name in names})

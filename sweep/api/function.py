@@ -8,10 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from sweep.dataset.derived import derived_configuration, derived_results
+from sweep.dataset.masking import with_derived
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, quoted
-from sweep.grid.assemble import configuration
-from sweep.grid.choices import Choices
 from sweep.grid.columns import Column, NameColumn, NumberColumn, column, crossed_columns
 from sweep.grid.grid import Grid, check_one_configuration, implied_task, load_grid
 from sweep.grid.settings import Setting, find_setting
@@ -32,6 +32,7 @@ def function(*, grid: GridSource = None, **settings: Any) -> Callable[..., dict[
     """
     fixed = load_grid(grid, settings)
     check_one_configuration(fixed)
+    names = (*RESULTS, *derived_results(fixed))
 
     def results(**numbers: Array) -> dict[str, Array]:
         given = dict(_column(key, value) for key, value in numbers.items())
@@ -39,8 +40,8 @@ def function(*, grid: GridSource = None, **settings: Any) -> Callable[..., dict[
             raise SweepError(f"{min(unset)} is an interval in the grid. Pass a value for it.")
         with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
             config = traced_configuration(fixed, given)
-            found = mask_unscored(config, predict(config))
-        return {name: jnp.asarray(found[name]) for name in RESULTS if name in found}
+            found = with_derived(config, mask_unscored(config, predict(config)))
+        return {name: jnp.asarray(found[name]) for name in names if name in found}
 
     return results
 
@@ -68,5 +69,5 @@ def traced_configuration(grid: Grid, numbers: Mapping[str, Column]) -> Configura
     columns = crossed_columns(single) | dict(numbers)
     if "task" not in columns:
         columns["task"] = NameColumn([implied_task(set(numbers))])
-    config = configuration(Choices(columns, grid.records, grid.calibration))
+    config = derived_configuration(grid, columns)
     return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), config)

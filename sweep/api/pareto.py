@@ -1,10 +1,11 @@
 """`pareto`: the exact front of a dataset."""
 
+from collections.abc import Mapping
 from os import PathLike
 
 import xarray as xr
 
-from sweep.grid.goals import GoalArgument
+from sweep.grid.goals import Goal, GoalArgument
 from sweep.pareto.dataset_front import stored_front
 
 
@@ -15,6 +16,7 @@ def pareto(
     minimize: GoalArgument = None,
     subject_to: GoalArgument = None,
     per: GoalArgument = None,
+    derived: Mapping[str, Goal] | None = None,
 ) -> xr.Dataset:
     """The points of `ds` that no other beats in every objective, along the dimension `point`.
 
@@ -26,4 +28,6 @@ def pareto(
     Ties stay. A nonzero `status`, or an objective that is not finite, never enters. An empty front
     says why in `attrs["no_answer"]`.
     """
-    return stored_front(ds, maximize=maximize, minimize=minimize, subject_to=subject_to, per=per)
+    return stored_front(
+        ds, derived, maximize=maximize, minimize=minimize, subject_to=subject_to, per=per
+    )

@@ -17,9 +17,10 @@ from sweep.compute.execute import BlockFunction, check_client, execute
 from sweep.compute.job import Job, plan_job
 from sweep.compute.journal import Journal
 from sweep.compute.progress import announce, progress
+from sweep.dataset.derived import with_variables
 from sweep.dataset.labels import grid_dataset
 from sweep.dataset.netcdf import decompress, open_result, pack_chunks, unpack_chunks, write_chunks
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import result_dtype
 from sweep.errors import SweepError, quoted
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.source import GridSource, is_netcdf
@@ -44,8 +45,8 @@ def run(
     """
     check_client(client)
     path = None if out is None else output_path(out, grid)
-    loaded = load_grid(grid, settings)
-    job = plan_job(loaded, variables)
+    loaded, names = with_variables(load_grid(grid, settings), variables)
+    job = plan_job(loaded, names)
     if path is None:
         return _in_memory(loaded, job, client)
     return _to_file(path, loaded, job, client)
@@ -72,7 +73,7 @@ def _in_memory(grid: Grid, job: Job, client: Any) -> xr.Dataset:
     capacity.check_memory(grid.size, job.nbytes)
     try:
         arrays = {
-            name: np.empty(job.along(name, job.tiling.shape), RESULTS[name].dtype)
+            name: np.empty(job.along(name, job.tiling.shape), result_dtype(name))
             for name in job.axes
         }
     except MemoryError:

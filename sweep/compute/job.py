@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,10 +10,9 @@ import numpy as np
 from sweep.compute.folding import plan_fold
 from sweep.compute.kernel import FEW_POINTS, Program, compiled, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
+from sweep.dataset.derived import derived_configuration, derived_results
 from sweep.dataset.netcdf import Chunk, Storage, compress
-from sweep.dataset.results import NEED_A_RUN, RESULTS, chosen_results
-from sweep.grid.assemble import configuration
-from sweep.grid.choices import Choices
+from sweep.dataset.results import NEED_A_RUN, chosen_results, result_dtype
 from sweep.grid.columns import crossed_columns
 from sweep.grid.grid import Grid
 from sweep.physics.arrays import Array
@@ -71,7 +70,7 @@ class Job:
     def nbytes(self) -> int:
         """Of all the results, before compression."""
         return sum(
-            math.prod(self.along(name, self.tiling.shape)) * np.dtype(RESULTS[name].dtype).itemsize
+            math.prod(self.along(name, self.tiling.shape)) * np.dtype(result_dtype(name)).itemsize
             for name in self.axes
         )
 
@@ -93,12 +92,11 @@ def _only(values: np.ndarray, inside: tuple[slice, ...]) -> np.ndarray:
 
 
 def _configuration(grid: Grid, *, probe: bool) -> Configuration:
-    columns = crossed_columns(grid.axes, probe=probe)
-    return configuration(Choices(columns, grid.records, grid.calibration))
+    return derived_configuration(grid, crossed_columns(grid.axes, probe=probe))
 
 
 def plan_job(
-    grid: Grid, variables: str | Iterable[str] | None = None, block_points: int | None = None
+    grid: Grid, variables: Collection[str] | None = None, block_points: int | None = None
 ) -> Job:
     grid.check_runnable()
     probe = _configuration(grid, probe=True)
@@ -111,7 +109,7 @@ def plan_job(
     # A list of one keeps its dimension, even where it names the default and compiles to nothing.
     unused = set(range(len(grid.shape))).difference(*depends.values())
     lone = {axis for axis in unused if grid.shape[axis] == 1}
-    names = chosen_results(variables, shapes)
+    names = chosen_results(variables, shapes, derived_results(grid))
     axes = {
         name: tuple(
             sorted(

@@ -11,7 +11,7 @@ import numpy as np
 
 from sweep.compute.folding import Fold
 from sweep.dataset.masking import predict_masked
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import result_dtype
 from sweep.physics.arrays import Array, on_numpy, xp
 from sweep.physics.predict import predict
 from sweep.physics.records.configuration import Configuration
@@ -54,7 +54,7 @@ class Program:
                 packed = [self.fold.join(array) for array in packed]
             found = (predict_masked if self.masked else predict)(self.configuration(packed))
             results: dict[str, Any] = {
-                name: xp.asarray(found[name], RESULTS[name].dtype if name in RESULTS else "float32")
+                name: xp.asarray(found[name], result_dtype(name))
                 for name in self.variables or found
             }
         if self.fold is None:

@@ -11,12 +11,11 @@ import pandas as pd
 import xarray as xr
 
 from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
+from sweep.dataset.derived import derived_configuration
 from sweep.dataset.labels import POINT, held_settings
 from sweep.dataset.netcdf import open_result
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError
-from sweep.grid.assemble import configuration
-from sweep.grid.choices import Choices
 from sweep.grid.grid import load_grid
 from sweep.grid.rows import Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
@@ -47,7 +46,7 @@ def read_rows(
 
 
 def row_configuration(rows: Rows) -> Configuration:
-    return configuration(Choices(rows.columns(), rows.grid.records, rows.grid.calibration))
+    return derived_configuration(rows.grid, rows.columns())
 
 
 def row_results(

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.dataset.results import RESULTS
+from sweep.dataset.derived import derived_results
+from sweep.dataset.results import RESULTS, Result
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
@@ -17,18 +18,27 @@ from sweep.grid.supplied import LENGTHS, supplied_value
 from sweep.version import __version__
 
 POINT = "point"
+BETTER_ATTRIBUTE = "better"  # of a derived result: "more" or "less"
 SUPPLIED_ATTRIBUTE = "supplied_by"
 
 
-def result_attributes(name: str) -> dict[str, Any]:
-    result = RESULTS[name]
-    if not result.flags:
-        return {"long_name": result.help, "units": result.unit}
-    return {
-        "long_name": result.help,
-        "flag_values": np.arange(len(result.flags), dtype=result.dtype),
-        "flag_meanings": " ".join(result.flags),
-    }
+def result_attributes(name: str, grid: Grid | None = None) -> dict[str, Any]:
+    """Of a result, or of one that `grid` derives."""
+    return attributes_of(
+        RESULTS[name] if name in RESULTS or not grid else derived_results(grid)[name]
+    )
+
+
+def attributes_of(result: Result) -> dict[str, Any]:
+    attributes: dict[str, Any] = {"long_name": result.help}
+    if result.flags:
+        attributes["flag_values"] = np.arange(len(result.flags), dtype=result.dtype)
+        attributes["flag_meanings"] = " ".join(result.flags)
+    elif result.unit:
+        attributes["units"] = result.unit
+    if result.name not in RESULTS:
+        attributes[BETTER_ATTRIBUTE] = result.better
+    return attributes
 
 
 def global_attributes(grid: Grid) -> dict[str, Any]:
@@ -100,7 +110,7 @@ def grid_dataset(
     grid: Grid, arrays: Mapping[str, np.ndarray], dimensions: Mapping[str, tuple[str, ...]]
 ) -> xr.Dataset:
     variables = {
-        name: xr.Variable(dimensions[name], array, result_attributes(name))
+        name: xr.Variable(dimensions[name], array, result_attributes(name, grid))
         for name, array in arrays.items()
     }
     return xr.Dataset(variables, grid_coordinates(grid), global_attributes(grid))
@@ -118,7 +128,8 @@ def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
     workloads = rows.codes.get("workload", slice(None))
     coordinates = _with_supplied_lengths(coordinates, rows.grid, workloads)
     variables = {
-        name: xr.Variable(POINT, array, result_attributes(name)) for name, array in arrays.items()
+        name: xr.Variable(POINT, array, result_attributes(name, rows.grid))
+        for name, array in arrays.items()
     }
     # A column of numbers is in the coordinates already, and may be as long as the table.
     listed = {name for name in rows.codes if SETTINGS[name].numeric}

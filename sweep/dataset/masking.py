@@ -9,7 +9,11 @@ from sweep.physics.records.configuration import Configuration, Traffic
 
 
 def predict_masked(config: Configuration) -> dict[str, Array]:
-    return mask_unrun(config.traffic, mask_unscored(config, predict(config)))
+    return with_derived(config, mask_unrun(config.traffic, mask_unscored(config, predict(config))))
+
+
+def with_derived(config: Configuration, results: dict[str, Array]) -> dict[str, Array]:
+    return results if config.derived is None else results | config.derived(config, results)
 
 
 def mask_unrun(traffic: Traffic, found: Mapping[str, Array]) -> dict[str, Array]:

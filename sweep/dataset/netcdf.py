@@ -27,7 +27,7 @@ from xarray.backends import CachingFileManager, NetCDF4DataStore
 from xarray.backends.netCDF4_ import NETCDF4_PYTHON_LOCK
 
 from sweep.dataset.labels import global_attributes, grid_coordinates, result_attributes
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import result_dtype
 from sweep.errors import SweepError
 from sweep.grid.grid import Grid
 from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, is_netcdf
@@ -71,7 +71,7 @@ def _shuffled(values: np.ndarray) -> np.ndarray:
 
 
 def decompress(chunk: Chunk, shape: tuple[int, ...]) -> np.ndarray:
-    dtype = np.dtype(RESULTS[chunk.variable].dtype)
+    dtype = np.dtype(result_dtype(chunk.variable))
     if not shape:
         return np.frombuffer(chunk.data, dtype).reshape(())
     planes = np.frombuffer(isal_zlib.decompress(chunk.data), np.uint8).reshape(dtype.itemsize, -1)
@@ -102,7 +102,7 @@ def write_chunks(
                 if offset:
                     variables[name].id.write_direct_chunk(offset, data)
                 else:
-                    variables[name][()] = np.frombuffer(data, RESULTS[name].dtype)[0]
+                    variables[name][()] = np.frombuffer(data, result_dtype(name))[0]
                 if stream.failure:
                     break
 
@@ -148,8 +148,8 @@ def _skeleton(grid: Grid, storage: Mapping[str, Storage]) -> bytes:
     with h5netcdf.File(memory, "a") as file:
         for name, (dimensions, chunk) in storage.items():
             options = {"chunks": chunk, **filters} if chunk else {}
-            variable = file.create_variable(name, dimensions, RESULTS[name].dtype, **options)
-            variable.attrs.update(_classic(result_attributes(name) | {"coordinates": fixed}))
+            variable = file.create_variable(name, dimensions, result_dtype(name), **options)
+            variable.attrs.update(_classic(result_attributes(name, grid) | {"coordinates": fixed}))
     return memory.getvalue()
 
 

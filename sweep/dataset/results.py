@@ -83,24 +83,24 @@ NEED_A_RUN = tuple(name for name, one in RESULTS.items() if one.needs_a_run and 
 """The results that are NaN where `status` is not `ok`."""
 
 
+def result_dtype(name: str) -> str:
+    """Also for derived results, and for the private ones of `predict`."""
+    return RESULTS[name].dtype if name in RESULTS else "float32"
+
+
 def chosen_results(
-    variables: str | Iterable[str] | None, offered: Collection[str]
+    wanted: Collection[str] | None, offered: Collection[str], derived: Iterable[str] = ()
 ) -> tuple[str, ...]:
-    """The results asked for, in the table's order; by default, all that are `offered`."""
-    if variables is None:
-        return tuple(name for name in RESULTS if name in offered)
-    listed = (
-        variables
-        if isinstance(variables, Iterable) and not isinstance(variables, str)
-        else [variables]
-    )
-    wanted = {part.strip().lower() for item in listed for part in str(item).split(",")} - {""}
+    """The results asked for, in the table's order and then `derived`; by default, all `offered`."""
+    public = (*RESULTS, *derived)
+    if wanted is None:
+        return tuple(name for name in public if name in offered)
     if not wanted:
         raise SweepError("variables: the list is empty. Name at least one, such as speed.")
     for name in wanted:
-        if name not in RESULTS:
-            raise unknown("variable", name, RESULTS, "`sweep list results` shows them all.")
+        if name not in public:
+            raise unknown("variable", name, public, "`sweep list results` shows them all.")
         if name not in offered:
-            needs = RESULTS[name].needs
+            needs = RESULTS[name].needs if name in RESULTS else "the results that it uses"
             raise SweepError(f"{name} exists only with {needs}. Set {needs}, or leave {name} out.")
-    return tuple(name for name in RESULTS if name in wanted)
+    return tuple(name for name in public if name in wanted)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from sweep.catalog.workloads.workload import Workload
 from sweep.errors import SweepError, at, quoted, unknown, warn
 from sweep.grid.axes import Axis, Interval, parse_axis
 from sweep.grid.definitions import define_records
+from sweep.grid.formulas import Formula, parse_derived, storable
 from sweep.grid.goals import Goals, parse_goals
 from sweep.grid.settings import REQUIRED, SETTINGS, VOICE_FIELDS, find_setting, folded_key
 from sweep.grid.source import GridSource, Source, read_source
@@ -22,7 +23,7 @@ from sweep.grid.supplied import LENGTHS
 from sweep.grid.values import Records
 
 MAX_CONFIGURATIONS = 10**13
-_SECTIONS = ("title", "settings", "hardware", "model", "workloads", "goals")
+_SECTIONS = ("title", "settings", "hardware", "model", "workloads", "derived", "goals")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Grid:
     goals: Goals
     records: Records
     calibration: Calibration
+    derived: dict[str, Formula] = field(default_factory=dict)
 
     @property
     def dimensions(self) -> tuple[str, ...]:
@@ -78,7 +80,8 @@ class Grid:
             settings["calibration"] = self.calibration.document()
         values = [value for axis in self.axes.values() for value in axis.values]
         workloads = {one.label: as_record(one) for one in values if isinstance(one, Workload)}
-        return ({"workloads": workloads} if workloads else {}) | {
+        optional = {"workloads": workloads, "derived": storable(self.derived)}
+        return {name: table for name, table in optional.items() if table} | {
             "title": self.title,
             "settings": settings,
             "goals": self.goals.document(),
@@ -119,6 +122,10 @@ def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | No
         for key, value in table.items()
     }
 
+    derived = parse_derived(sections["derived"], lambda key: source.place(key, "derived"))
+    if (added := entries.pop("derived", (None, None))[1]) is not None:
+        derived |= parse_derived(added, lambda key: f"derived: {key}")
+
     calibration, parsed = Calibration(), {}
     for name, (key, value, origin, known) in entries.items():
         if value is None:
@@ -144,6 +151,7 @@ def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | No
         goals=goals,
         records=here,
         calibration=calibration,
+        derived=derived,
     )
 
 

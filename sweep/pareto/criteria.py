@@ -1,13 +1,16 @@
 """Goals, checked against what a dataset or a grid has, and ready to apply to arrays."""
 
-from collections.abc import Collection, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from sweep.dataset.derived import check_input
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, quoted, unknown
+from sweep.grid.expressions import is_expression, names_in, variable_name
 from sweep.grid.goals import COMPARISONS, Constraint, Goals
 from sweep.grid.settings import SETTINGS, folded_key
 from sweep.grid.units import multiple
@@ -67,16 +70,24 @@ def with_objectives(goals: Goals, offered: Collection[str], *, scored: bool) -> 
 
 
 def spelled(goals: Goals, offered: Collection[str]) -> Goals:
-    """The goals with each name as `offered` has it."""
+    """The goals with each name as `offered` has it. A name that it lacks is refused."""
 
-    def names(key: str) -> list[str]:
+    def names(key: str) -> tuple[str, ...]:
         with at(key):
-            return [_offered_name(name, offered) for name in getattr(goals, key)]
+            return tuple(dict.fromkeys(_offered_name(one, offered) for one in getattr(goals, key)))
 
     with at("subject_to"):
         limits = [replace(one, name=_offered_name(one.name, offered)) for one in goals.subject_to]
-    checked = Goals().overridden(names("maximize"), names("minimize"), per=names("per"))
-    return replace(checked, subject_to=tuple(limits))
+    return Goals(names("maximize"), names("minimize"), tuple(limits), names("per"), goals.functions)
+
+
+def _check_inputs(names: Iterable[str], offered: Collection[str]) -> None:
+    """Say why a formula was not computed. Settings have values even where a grid gives none."""
+    flags = [name for name, result in RESULTS.items() if result.flags]
+    numbers = [name for name in offered if name not in (*flags, *SETTINGS)]
+    numbers += [name for name, setting in SETTINGS.items() if setting.numeric]
+    for name in names:
+        check_input(name, numbers)
 
 
 def _offered_name(name: str, offered: Collection[str]) -> str:
@@ -84,6 +95,13 @@ def _offered_name(name: str, offered: Collection[str]) -> str:
     alike = (known for known in offered if folded_key(known) == key)
     if found := name if name in offered else next(alike, None):
         return found
+    if key not in (*RESULTS, *SETTINGS) and not re.fullmatch(r"\w+( \w+)*", name):
+        wanted = variable_name(name)
+        for known in filter(is_expression, offered):
+            if variable_name(known) == wanted:
+                return known
+        _check_inputs(names_in(name), offered)
+        raise SweepError(f"{quoted(name)} uses no result or setting that is here. Name some.")
     if key in RESULTS:
         needs = RESULTS[key].needs
         mend = f"It exists only with {needs}: set that" if needs else "Add it to variables"

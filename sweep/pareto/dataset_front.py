@@ -7,7 +7,9 @@ from os import PathLike
 import numpy as np
 import xarray as xr
 
+from sweep.dataset.formula_variables import with_formulas
 from sweep.dataset.netcdf import open_result
+from sweep.grid.formulas import parse_derived
 from sweep.grid.goals import GoalArgument, Goals, parse_goals
 from sweep.pareto.attributes import answer, count_attributes, group_attributes, recorded_document
 from sweep.pareto.criteria import Criteria, check_goals, spelled, with_objectives
@@ -18,13 +20,16 @@ from sweep.pareto.stored import BLOCK_POINTS, Stored
 from sweep.pareto.warnings import warn_of_unscored
 
 
-def stored_front(ds: xr.Dataset | str | PathLike[str], **given: GoalArgument) -> xr.Dataset:
+def stored_front(
+    ds: xr.Dataset | str | PathLike[str], derived: object = None, **given: GoalArgument
+) -> xr.Dataset:
     """The front by the goals that `ds` recorded, with those `given` in their place."""
     dataset = open_result(ds)
     try:
         recorded = parse_goals(recorded_document(dataset.attrs).get("goals", {}))
         goals = recorded.overridden(**given)
-        return dataset_front(dataset, goals)
+        formulas = {} if derived is None else parse_derived(derived, lambda key: f"derived: {key}")
+        return dataset_front(with_formulas(dataset, goals, formulas), goals)
     finally:
         if dataset is not ds:
             dataset.close()

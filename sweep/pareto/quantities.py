@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.derived import check_input, derived_results, grid_formulas
 from sweep.dataset.labels import grid_coordinates, result_attributes
 from sweep.dataset.results import RESULTS
+from sweep.errors import at
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
 from sweep.grid.units import multiple
@@ -61,11 +63,19 @@ def _numeric(name: str, attributes: Mapping[str, Any]) -> Quantity:
 
 
 def grid_quantities(grid: Grid) -> dict[str, Quantity]:
-    """Every setting of the grid, its intervals too, and every result that it gives."""
+    """Every setting of the grid, its intervals too, and every result that it gives or derives."""
     settings = {name: encoded(name, labels)[0] for name, labels in grid_coordinates(grid).items()}
     for name, interval in grid.intervals.items():
         settings[name] = Quantity(name, MULTIPLE if interval.relative else SETTINGS[name].unit)
     used = {"", *grid.intervals} | {
         name for name, axis in grid.axes.items() if any(v is not None for v in axis.values)
     }
-    return settings | {name: _numeric(name, {}) for name in RESULTS if RESULTS[name].needs in used}
+    found = settings | {name: _numeric(name, {}) for name in RESULTS if RESULTS[name].needs in used}
+    entries = derived_results(grid)
+    for formula in grid_formulas(grid):
+        if all(name in found or name in SETTINGS for name in formula.inputs):
+            found[formula.name] = Quantity(formula.name, entries[formula.name].unit or "1")
+        elif formula.name in (*grid.derived, *(one.name for one in grid.goals.functions)):
+            with at(formula.place):
+                check_input(next(n for n in formula.inputs if n not in (*found, *SETTINGS)), found)
+    return found

@@ -43,7 +43,8 @@ def _rescaled(config: Configuration) -> Configuration:
     return config
 
 
-def _priced(config: Configuration, pool: Pool) -> Pool:
+def priced(config: Configuration, pool: Pool) -> Pool:
+    """The pool, with an estimate for its chip's price where one is asked for."""
     if config.pricing is None:
         return pool
     estimate = estimated_price(pool.chip, config.pricing.fit)
@@ -62,10 +63,10 @@ def _one_prompt(traffic: Traffic) -> Traffic:
 
 
 def _laid_out(config: Configuration, peak: Traffic) -> Configuration:
-    config = config._replace(pool=layout.resolve(config, _priced(config, config.pool), peak))
+    config = config._replace(pool=layout.resolve(config, priced(config, config.pool), peak))
     if config.disaggregated is None:
         return config
-    pool = layout.resolve(config, _priced(config, config.disaggregated.pool), _one_prompt(peak))
+    pool = layout.resolve(config, priced(config, config.disaggregated.pool), _one_prompt(peak))
     return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
 
 

@@ -4,6 +4,7 @@ A field that is `None` marks a feature that no configuration in the grid uses. `
 record's structure, so JAX compiles nothing for it. This module does not import JAX.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from sweep.physics.arrays import Array
@@ -163,4 +164,6 @@ class Configuration(NamedTuple):
     offload: Offload | None = None
     strategy: Strategy | None = None
     task: Task | None = None
+    # A user's formulas: from this configuration and its results to further results.
+    derived: Callable[..., dict[str, Array]] | None = None
     cache_tiers: CacheTiers | None = None

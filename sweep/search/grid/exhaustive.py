@@ -3,7 +3,7 @@
 import json
 from collections.abc import Collection
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from sweep.compute.job import plan_job
 from sweep.compute.journal import Journal
 from sweep.compute.progress import announce, progress
 from sweep.dataset.labels import global_attributes, grid_coordinates, point_dataset
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import result_dtype
 from sweep.errors import SweepError, at
 from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
@@ -61,6 +61,7 @@ def checked_thin(thin: object) -> float | None:
 class GridSearch:
     def __init__(self, grid: Grid, goals: Goals, effort: Effort) -> None:
         grid.check_runnable()
+        grid = replace(grid, goals=goals)  # The kernel computes the formulas among them.
         self.grid, self.goals, self.effort = grid, goals, effort
         self.quantities = grid_quantities(grid)
         check_goals(goals, self.quantities)  # before the slower planning
@@ -139,7 +140,7 @@ class GridSearch:
         codes = dict(zip(self.grid.dimensions, np.unravel_index(places, self.shape), strict=False))
         columns = results.reshape(len(places), len(self.job.axes)).T
         arrays = {
-            name: values.astype(RESULTS[name].dtype)
+            name: values.astype(result_dtype(name))
             for name, values in zip(self.job.axes, columns, strict=True)
         }
         points = point_dataset(Rows(self.grid, codes, len(places)), arrays)
