@@ -111,7 +111,7 @@ def _series(
     for number in range(len(groups)):
         members = np.flatnonzero(group_of == number)
         name = " · ".join(style.series_word(column[members[:1]]) for column in columns)
-        look = style.look(*(position[members[0]] for position in positions[:2] or [keys[:, 0]]))
+        look = style.series_look([own[members[0]] for own in positions], list(map(len, orders)))
         yield name, look, points.isel({POINT: members})
 
 

@@ -1,51 +1,62 @@
 """`report`: one HTML file that explores a result with no network and no Python."""
 
-import math
-from dataclasses import replace
+import contextlib
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
+from sweep.api.export import export
 from sweep.dataset.labels import POINT
 from sweep.dataset.netcdf import open_result
-from sweep.errors import SweepError, listed, quoted
-from sweep.grid.goals import Goals
+from sweep.errors import SweepError, SweepWarning, quoted
 from sweep.grid.source import is_netcdf
 from sweep.io import files
+from sweep.pareto.dataset_front import dataset_front
+from sweep.pareto.dominance import spaced
+from sweep.pareto.held_fronts import HeldPoints, held_points
 from sweep.pareto.stored import Stored
-from sweep.version import __version__
-from sweep.views.figures import style
-from sweep.views.figures.view import View, default_view, recorded_grid, varied_settings
+from sweep.views.figures.view import View, default_view, recorded_grid
 from sweep.views.report import columns
-from sweep.views.report.failures import BOTTLENECKS, failure_notes
-from sweep.views.report.markup import render
-from sweep.views.report.notes import Note, basis_notes
-from sweep.views.report.report_points import Survey, criteria_for, survey
+from sweep.views.report.explorer import Findings, explorer_data
+from sweep.views.report.markup import EXPLORER, render
+from sweep.views.report.opening import opening_view, wanted_fronts
 
-MOST_CELLS = 700_000  # 3.7 MB, beside plotly's 4.7 MB
-MOST_GROUPS = 256
-MOST_SHOWN_AT_FIRST = 500  # up to here, the points behind the fronts start out drawn
-
-# After the chip and the model, the settings that readers most often filter by.
-_SPLIT_BY = ("input_tokens", "output_tokens", "precision", "decoding", "batching", "engine")
+POINT_BYTES = 3_400_000  # 4.5 MB as text, beside plotly's 4.7 MB
+MOST_POINTS = 35_000  # more would slow the page's filters
+MOST_LAUNCHES = 100
 
 
 def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Path:
-    """Write one offline HTML file that explores a result, and return its path.
+    """Write one offline HTML page that explores a result.
 
-    It has the fronts, a choice of axes, filters, a table, what limits each point, why the rest
-    cannot run, and the prices and estimates behind it all. A file is read a block at a time. Of a
-    large result the page holds only the fronts, and says so.
+    The page opens on the grid's own goals. Every front that it draws equals `pareto`'s on the
+    result; for a view that it has no room for, it gives the command instead.
+
+    Args:
+        ds: A result, a selection of one, a front or a sizing, as a dataset or a file. A file is
+            read a block at a time.
+        out: The page to write.
+
+    Returns:
+        The path of the page.
+
+    Raises:
+        SweepError: If `ds` is not a result, or `out` is a folder or a result.
+
+    Examples:
+        >>> ds = sweep.run(model="Qwen3-8B", hardware=["h100-sxm", "b200"], batch=[1, 8, 64])
+        >>> sweep.report(ds, "report.html").name
+        'report.html'
     """
     path = _destination(out)
     dataset = open_result(ds)
     try:
-        title = style.label_text(dataset.attrs.get("title") or "Speed and cost of inference")
-        files.write_text(path, render(title, _contents(Stored(dataset).dataset)))
+        data = _explorer(Stored(dataset), whole_file=dataset is not ds)
+        files.write_text(path, render(EXPLORER, dataset, data))
     finally:
         if dataset is not ds:
             dataset.close()
@@ -62,109 +73,38 @@ def _destination(out: object) -> Path:
     return path
 
 
-def _contents(ds: xr.Dataset) -> dict[str, Any]:
+def _explorer(stored: Stored, *, whole_file: bool) -> dict[str, Any]:
+    ds = stored.dataset
     grid = recorded_grid(ds)
-    view = default_view(ds, grid)
-    names = [*columns.shown_settings(ds, view), *columns.shown_results(ds, view)]
-    split = _split(ds, view)
-    found = survey(Stored(ds), _wanted_fronts(view, split), MOST_CELLS // max(len(names) + 1, 20))
-    points = _points(ds, names, found.places)
-    totals = np.asarray(ds.attrs.get("status_counts", found.counts.sum()))
-    notes = [*failure_notes(totals, found.counts), *basis_notes(ds, grid, points)]
-    if reason := ds.attrs.get("no_answer"):
-        notes.insert(0, Note("No answer", reason))
-    x, y = view.axes or (None, None)
-    return {
-        "summary": _summary(ds, found),
-        "fixed": columns.notable_settings(ds),
-        "columns": [columns.column(points, name, view, _labels(ds, name)) for name in names],
-        "limits": listed([str(limit) for limit in view.goals.subject_to]),
-        "within_limits": columns.packed(_within_limits(points, view)),
-        "view": {"x": x, "y": y, "per": view.per, "behind": _starts_with_all(ds, found)},
-        "held": {
-            "complete": found.complete,
-            "axes": () if found.thinning else view.axes,
-            "settings": split,
-            "note": _holdings(ds, found, view, split),
-        },
-        "notes": [note.document() for note in notes],
-        "bottlenecks": BOTTLENECKS,
-        "style": {
-            **{"colours": style.COLOURS, "dashes": style.DASHES, "symbols": style.SYMBOLS},
-            **{"layout": style.LAYOUT, "notice": style.NOTICE},
-        },
-        "footer": f"Computed by sweep {ds.attrs.get('sweep_version', __version__)}. "
-        "Drawn with plotly.",
-    }
+    view = opening_view(ds, default_view(ds, grid))
+    room = POINT_BYTES // columns.bytes_a_point(ds, columns.column_names(ds, view))
+    held = held_points(stored, view.goals, wanted_fronts(ds, view), min(room, MOST_POINTS))
+    points = stored.points(held.places)
+    if not points.dims:
+        points = points.assign_coords({POINT: np.arange(len(held.places))})
+    launches = _launches(points, held) if grid else {}
+    found = Findings(held, points, _no_answer(ds, view, held), launches)
+    return explorer_data(ds, grid, view, found, whole_file=whole_file)
 
 
-def _points(ds: xr.Dataset, names: list[str], places: np.ndarray) -> xr.Dataset:
-    stored = Stored(ds)
-    # Only after its shape is known, since a variable may take a dimension with it.
-    stored.dataset = ds.drop_vars([name for name in ds.data_vars if name not in names])
-    points = stored.points(places)
-    return points.assign_coords({POINT: np.arange(len(places))}) if not points.dims else points
+def _no_answer(ds: xr.Dataset, view: View, held: HeldPoints) -> str:
+    """The nearest miss, where the grid's own goals have no point. It takes a second pass."""
+    passing = held.within_limits if held.on_own_front is None else held.on_own_front
+    if passing.any() or not view.axes or "no_answer" in ds.attrs:
+        return ds.attrs.get("no_answer", "")
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):
+        goals = view.goals if view.goals.objectives else view.front_goals
+        return dataset_front(ds, goals).attrs.get("no_answer", "")
 
 
-def _labels(ds: xr.Dataset, name: str) -> np.ndarray:
-    return pd.unique(ds[name].values.ravel()) if name in ds.coords else np.zeros(0)
-
-
-def _split(ds: xr.Dataset, view: View) -> tuple[str, ...]:
-    """The settings whose every value keeps its own front, so that filters on them stay exact."""
-    varied = varied_settings(ds)
-    split = [*view.per, *(name for name in ("hardware", "model") if name in varied)]
-    for name in _SPLIT_BY:
-        groups = math.prod(varied.get(each, 1) for each in {*split, name})
-        if name in varied and groups <= MOST_GROUPS:
-            split.append(name)
-    return tuple(dict.fromkeys(split))
-
-
-def _wanted_fronts(view: View, split: tuple[str, ...]) -> list[Goals]:
-    drawn = replace(view.front_goals, per=split)
-    wanted = dict.fromkeys([drawn, replace(drawn, subject_to=()), *_own_front(view)])
-    return [goals for goals in wanted if goals.objectives]
-
-
-def _own_front(view: View) -> list[Goals]:
-    """The grid's goals, unless the drawn fronts already hold their answer."""
-    return [view.goals] if set(view.goals.objectives) - set(view.axes) else []
-
-
-def _within_limits(points: xr.Dataset, view: View) -> np.ndarray:
-    within = np.ones(points.sizes[POINT], bool)
-    if within.size:
-        criteria, numbers = criteria_for(points, Goals(subject_to=view.goals.subject_to))
-        for limit in criteria.limits:
-            within &= limit.holds(numbers[limit.name].values)
-    return within
-
-
-def _starts_with_all(ds: xr.Dataset, found: Survey) -> bool:
-    return found.complete and (POINT in ds.dims or len(found.places) <= MOST_SHOWN_AT_FIRST)
-
-
-def _summary(ds: xr.Dataset, found: Survey) -> str:
-    total, running = found.counts.to_numpy().sum(), found.counts[0].sum()
-    if "configurations" not in ds.attrs:
-        return f"{running:,} of {total:,} configurations can run."
-    summary = f"A front of {total:,} out of {ds.attrs['configurations']:,} configurations."
-    if skipped := ds.attrs.get("skipped"):
-        summary += f" The search ruled out {skipped:,} without computing them."
-    return summary
-
-
-def _holdings(ds: xr.Dataset, found: Survey, view: View, split: tuple[str, ...]) -> str:
-    held, running = len(found.places), found.counts[0].sum()
-    if found.complete and "configurations" in ds.attrs:
-        return "They are drawn from the points of one front, not from all that were searched."
-    if found.complete:
-        return f"The page holds every point that runs ({held:,})."
-    opening = f"The page holds {held:,} of the {running:,} points that run"
-    if not view.axes:
-        return f"{opening}."
-    which = [f"the front of {listed(view.axes)}{f' for each {listed(split)}' if split else ''}"]
-    which += [f"the grid's own front of {listed(own.objectives)}" for own in _own_front(view)]
-    thinned = f" To fit, points within {found.thinning:.1%} of each other were thinned to one."
-    return f"{opening}: {', and '.join(which)}.{thinned if found.thinning else ''}"
+def _launches(points: xr.Dataset, held: HeldPoints) -> dict[int, str]:
+    """For every point of a small page, and otherwise for the front of the grid's own goals."""
+    chosen = np.arange(len(held.places))
+    if len(chosen) > MOST_LAUNCHES and held.on_own_front is not None:
+        chosen = chosen[held.on_own_front]
+    launches = {}
+    for point in chosen[spaced(len(chosen), MOST_LAUNCHES)].tolist():
+        # The page gives `sweep export` for such a point, which then says what stops it.
+        with contextlib.suppress(SweepError), warnings.catch_warnings(action="ignore"):
+            launches[point] = export(points.isel({POINT: point}))
+    return launches

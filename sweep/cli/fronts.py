@@ -150,7 +150,9 @@ def report(
     with open_result(path) as result:
         page = out or path.with_suffix(".html")
         keep_inputs(page, path)
-        written = sweep.report(narrowed(result, arguments.settings), page)
+        written = sweep.report(
+            narrowed(result, arguments.settings) if arguments.settings else path, page
+        )
     process.emit(plain(f"Wrote {written}"))
 
 

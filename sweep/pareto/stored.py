@@ -55,6 +55,9 @@ class Stored:
         coordinates = {name: picked[name] for name in (*order, *source.coords)}
         return xr.Dataset({name: picked[name] for name in source}, coordinates, source.attrs)
 
+    def values_at(self, variable: xr.Variable, places: np.ndarray) -> np.ndarray:
+        return self._picked(variable, np.array(np.unravel_index(places, self.shape)).T)
+
     def _picked(self, variable: xr.Variable, index: np.ndarray) -> np.ndarray:
         """Given scattered points, a file reads their whole product. So ask for a box at a time."""
         # Text of a fixed width would be cut when fronts are joined and saved again.

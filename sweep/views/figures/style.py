@@ -10,10 +10,11 @@ import xarray as xr
 
 from sweep.dataset.results import RESULTS
 
+DARKEST = "#30343f"
 # Okabe and Ito's colours for colour-blind readers, without the yellow, and five more.
 COLOURS = (
     *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
-    *("#30343f", "#7b52c9", "#8c5a2b", "#8a9a1b", "#c1123b", "#8d97a8"),
+    *(DARKEST, "#7b52c9", "#8c5a2b", "#8a9a1b", "#c1123b", "#8d97a8"),
 )
 DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "triangle-down", "star")
@@ -51,8 +52,19 @@ class Look(NamedTuple):
     symbol: str
 
 
+def series_look(positions: Sequence[int], counts: Sequence[int]) -> Look:
+    """For a series at these `positions` among the `counts` of values of each grouping.
+
+    The first grouping that varies sets the colour, and the rest together set dash and symbol.
+    """
+    varied = [pair for pair in zip(positions, counts, strict=True) if pair[1] > 1]
+    second = 0
+    for position, count in varied[1:]:
+        second = second * count + position
+    return look(varied[0][0] if varied else 0, second)
+
+
 def look(first: int, second: int = 0) -> Look:
-    """For a series at these positions in its first and second grouping."""
     lap, colour = divmod(first, len(COLOURS))
     return Look(
         COLOURS[colour], DASHES[second % len(DASHES)], SYMBOLS[(second + lap) % len(SYMBOLS)]

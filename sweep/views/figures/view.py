@@ -16,6 +16,7 @@ from sweep.pareto.dataset_front import stored_front
 from sweep.views.figures.style import is_number, label_text
 
 MOST_DEFAULT_FRONTS = 16
+_WAYS_OF_SERVING = ("decoding", "batching", "strategy")
 _SOURCED = ("model", "hardware", "prefill_hardware", "benchmark", "reasoning", "calibration")
 
 
@@ -133,9 +134,14 @@ def _candidate_axes(ds: xr.Dataset, goals: Goals) -> list[str]:
 
 
 def _default_groups(ds: xr.Dataset) -> tuple[str, ...]:
-    """A chip's front over several models would show only the smallest, so models stay apart."""
+    """A chip's front over several models would show only the smallest, so models stay apart.
+
+    So do the ways of serving, while the fronts are few enough to tell apart.
+    """
     varied = varied_settings(ds)
-    names = tuple(name for name in ("hardware", "model") if name in varied)
-    if len(names) == 2 and math.prod(varied[name] for name in names) > MOST_DEFAULT_FRONTS:
-        return ("model",)
-    return names
+    groups = [name for name in ("model",) if name in varied]
+    for name in ("hardware", *_WAYS_OF_SERVING):
+        fronts = math.prod(varied.get(one, 1) for one in (*groups, name))
+        if name in varied and (fronts <= MOST_DEFAULT_FRONTS or not groups):
+            groups.append(name)
+    return tuple(sorted(groups, key=lambda name: name != "hardware"))

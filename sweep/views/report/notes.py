@@ -10,14 +10,21 @@ import xarray as xr
 
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.scores import published_score
+from sweep.dataset.prices import Price, mixed_kinds, prices_used
 from sweep.errors import listed
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
-from sweep.grid.values import CHIP_SETTINGS, label
+from sweep.grid.values import label
 from sweep.views.figures.style import label_text
 
 MOST_ROWS = 500
 MOST_LISTED_VALUES = 6
+
+_PRICE_BASES = {
+    "given": "hardware_price in the grid",
+    "owned": "the chip's cost of ownership",
+    "estimated": "fitted to the data sheet of each design",
+}
 
 
 class Note(NamedTuple):
@@ -36,7 +43,7 @@ def basis_notes(ds: xr.Dataset, grid: Grid | None, points: xr.Dataset) -> Iterat
     if grid is None or "hardware" not in grid.axes:
         yield Note("Prices", "This dataset records no grid, so its prices and sources are unknown.")
         return
-    yield _prices(ds, grid)
+    yield _prices(ds)
     if "quality" in ds and (scores := _scores(ds, grid)).rows:
         yield scores
     yield _estimates(grid, points)
@@ -60,29 +67,39 @@ def _overrides(ds: xr.Dataset, record: str) -> dict[str, str]:
     return words
 
 
-def _prices(ds: xr.Dataset, grid: Grid) -> Note:
-    chips = {chip.id: chip for name in CHIP_SETTINGS for chip in _in_use(ds, grid, name)}.values()
-    overrides = _overrides(ds, "hardware")
+def _prices(ds: xr.Dataset) -> Note:
+    prices = prices_used(ds)
     text = "Cost is these prices over the tokens made."
+    overrides = _overrides(ds, "hardware")
+    overrides.pop("hardware_price", None)
     if overrides:
         changes = listed([f"{name} ({values})" for name, values in overrides.items()])
-        text += f" The table has each chip's own record, which the grid changes with {changes}."
-    if {"rented", "owned"} <= {chip.price_kind for chip in chips}:
+        text += f" The grid changes the chips' own figures with {changes}."
+    if mixed_kinds(prices):
         text += " Rented and owned prices are mixed here, which flatters the owned chips."
-    rows: list[Sequence[str | list[str]]] = [
-        (
-            label_text(chip.id),
-            f"${chip.price:,.2f}" if chip.price >= 0.1 else f"${chip.price:.2g}",
-            chip.price_kind,
-            chip.price_basis,
-            chip.price_date.replace("-", "\N{NON-BREAKING HYPHEN}") or "undated",
-            ", ".join(chip.estimated) or "none",
-            list(chip.sources),
-        )
-        for chip in chips
-    ]
     headings = ("Chip", "A chip-hour", "Kind", "Basis", "Date", "Estimated figures", "Sources")
-    return Note("Prices and chips", text, headings, rows)
+    return Note("Prices and chips", text, headings, list(map(_price_row, prices)))
+
+
+def _price_row(price: Price) -> Sequence[str | list[str]]:
+    chip, dollars = price.chip, price.dollars
+    shown = f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.2g}"
+    basis = _PRICE_BASES.get(price.kind, "")
+    if price.from_record:
+        scaled = "" if price.setting in ("none", "1x") else f"{price.setting} of: "
+        basis = scaled + chip.price_basis
+    used = {"owned": "owned_price"}.get(str(price.setting), "price" if price.from_record else "")
+    estimated = [name for name in chip.estimated if name == used or "price" not in name]
+    date = chip.price_date.replace("-", "\N{NON-BREAKING HYPHEN}") if price.from_record else ""
+    return (
+        label_text(chip.id),
+        "varies" if np.isnan(dollars) else shown,
+        price.kind,
+        basis,
+        date or "undated",
+        ", ".join(estimated) or "none",
+        list(chip.sources),
+    )
 
 
 def _scores(ds: xr.Dataset, grid: Grid) -> Note:

@@ -1,6 +1,9 @@
+import shutil
+
 import numpy as np
 import pytest
 
+import sweep
 from sweep.dataset.labels import grid_dataset
 from sweep.grid.grid import load_grid
 
@@ -48,3 +51,32 @@ def large():
         for name in ("speed", "cost", "ttft")
     }
     return grid_dataset(grid, arrays, dict.fromkeys(arrays, grid.dimensions))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        pytest.skip("needs chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    """Open the report of a dataset. Any request or script error fails the test."""
+    page = browser.new_page(viewport={"width": 1400, "height": 900}, offline=True)
+    page.set_default_timeout(90_000)
+    faults = []
+    page.on("pageerror", faults.append)
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("request", lambda sent: sent.url.startswith(("file:", "blob:")) or faults.append(sent))
+
+    def opened(ds):
+        page.goto(sweep.report(ds, tmp_path / "é report.html").as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert not faults

@@ -7,7 +7,6 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.views.report import sieve
 
 
 @pytest.fixture
@@ -18,8 +17,9 @@ def embedded(tmp_path):
         text = sweep.report(ds, tmp_path / "report.html").read_text(encoding="utf-8")
         data = json.loads(re.search(r'id="data">(.*?)</script>', text)[1])
         data["values"] = {
-            column["name"]: np.frombuffer(base64.b64decode(column["values"]), "<f4")
+            column["name"]: np.frombuffer(base64.b64decode(own["data"]), own["type"])
             for column in data["columns"]
+            if (own := column.get("values"))
         }
         data["notes"] = {note["title"]: note for note in data["notes"]}
         return data | {"bytes": len(text.encode())}
@@ -76,13 +76,16 @@ def test_a_large_file_keeps_every_front_and_exact_counts(large, embedded, tmp_pa
     large.to_netcdf(tmp_path / "large.nc")
     data = embedded(tmp_path / "large.nc")
     speed, cost, ttft = (large[name].values for name in ("speed", "cost", "ttft"))
-    prompt = np.where(ttft <= 1, speed, np.nan)
-    expected = unbeaten(prompt, ttft).union(
-        *(unbeaten(speeds[chip], cost[chip]) for speeds in (speed, prompt) for chip in range(3))
+    prompt, late = np.where(ttft <= 1, speed, np.nan), np.where(ttft > 1, speed, np.nan)
+    expected = set().union(
+        *(
+            unbeaten(speeds[chip], other[chip])
+            for speeds in (prompt, late)
+            for other in (cost, ttft)
+            for chip in range(3)
+        )
     )
     assert set(data["values"]["speed"]) == expected
-    running = int((large.status == 0).sum())
-    assert f"holds {len(expected)} of the {running:,} points" in data["held"]["note"]
     rows = data["notes"]["Where they failed"]["rows"]
     assert {row[1]: row[2:] for row in rows} == {
         chip: np.bincount(large.status.sel(hardware=chip).values.ravel()).tolist()
@@ -90,18 +93,42 @@ def test_a_large_file_keeps_every_front_and_exact_counts(large, embedded, tmp_pa
     }
 
 
-@pytest.mark.parametrize("memory", [40_000, 200_000])
-def test_a_front_too_long_to_hold_is_thinned_and_says_so(large, embedded, monkeypatch, memory):
-    monkeypatch.setattr(sieve, "MOST_IN_MEMORY", memory)
+def test_a_front_too_long_to_hold_is_left_out_whole(large, embedded):
     data = embedded(large.assign(cost=large.speed))  # no point beats another
-    assert "thinned" in data["held"]["note"]
-    assert not data["held"]["axes"]
-    assert data["values"]["speed"].max() == pytest.approx(float(large.speed.max()), rel=0.01)
+    assert [front["objectives"] for front in data["held"]["fronts"]] == [["speed", "ttft"]]
     assert data["bytes"] < 10e6
 
 
+@pytest.mark.parametrize(
+    ("price", "shown"),
+    [
+        (2, [["h100-sxm", "$2.00", "given"], ["b200", "$2.00", "given"]]),
+        ("0.5x", [["h100-sxm", "$2.00", "given"], ["b200", "$4.00", "given"]]),
+        ("owned", [["h100-sxm", "$1.00", "owned"], ["b200", "$3.00", "owned"]]),
+    ],
+)
+def test_the_prices_are_those_that_the_costs_rest_on(embedded, price, shown):
+    chips = {"h100-sxm": {"price": 4, "owned_price": 1}, "b200": {"price": 8, "owned_price": 3}}
+    settings = {"model": "Qwen3-8B", "hardware": list(chips), "hardware_price": price}
+    ds = sweep.run({"hardware": chips, "settings": settings})
+    note = embedded(ds)["notes"]["Prices and chips"]
+    assert [row[:3] for row in note["rows"]] == shown
+    paid = ds.cost * ds.throughput * 3600 / 1e6 / ds.chips
+    assert [f"${dollars:.2f}" for dollars in paid.values] == [row[1] for row in shown]
+    assert "mixed" not in note["text"]
+
+
+def test_prices_are_called_mixed_only_where_they_are(embedded):
+    def text(prices):
+        rows = {"hardware": ["h100-sxm", "b200"], "hardware_price": prices}
+        return embedded(sweep.evaluate(rows, model="Qwen3-8B"))["notes"]["Prices and chips"]["text"]
+
+    assert "mixed" in text(["owned", "1x"])
+    assert "mixed" not in text(["owned", "owned"])
+
+
 def test_the_fullest_page_is_under_ten_megabytes(embedded):
-    figures = {f"figure_{number}": ("point", np.ones(35_000)) for number in range(19)}
+    figures = {f"figure_{number}": ("point", np.ones(35_000, "float32")) for number in range(23)}
     data = embedded(xr.Dataset(figures))
     assert data["held"]["complete"]
     assert data["bytes"] < 10e6
