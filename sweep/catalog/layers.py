@@ -48,6 +48,39 @@ class Sublayer(Frozen):
         return iter(())
 
 
+def _float32_scales(elements: int) -> int:
+    """Bytes of the scales in an FP8 record that has one for each 128 elements."""
+    return 4 * math.ceil(elements / 128)
+
+
+class Indexer(Frozen):
+    """Scores every cached entry cheaply, so that attention reads only the best `top_k`."""
+
+    heads: Size
+    head_dim: Size
+    top_k: Size
+    borrowed: bool = False  # reuses an earlier layer's choice, with no weights or keys of its own
+    wide_keys: bool = False  # engines keep its keys at 16 bits, not in FP8
+
+    def query_weights(self, width: int, query_rank: int) -> int:
+        return self.heads * ((query_rank or width) * self.head_dim + width)
+
+    def cache(self, stride: int = 1) -> Cache:
+        """Its keys keep their own format, whatever the format of the other caches."""
+        flops = 2 * self.heads * self.head_dim
+        return Cache(
+            elements=self.head_dim,
+            stride=stride,
+            decode_flops=flops,
+            prefill_flops=flops,
+            indexer=1,
+            layers=1,
+            wide_elements=self.head_dim if self.wide_keys else 0,
+            scale_bytes=0 if self.wide_keys else _float32_scales(self.head_dim),
+            always_fp8=1,
+        )
+
+
 class Attention(Sublayer):
     """Multi-head, grouped-query or multi-query attention."""
 
@@ -63,6 +96,7 @@ class Attention(Sublayer):
     output_gate: bool = False
     keys_are_values: bool = False  # one projection for both, though both are cached
     borrows_cache: bool = False  # attends to an earlier layer's keys and values
+    indexer: Indexer | None = None
 
     @model_validator(mode="after")
     def _heads_form_groups(self) -> Self:
@@ -81,50 +115,24 @@ class Attention(Sublayer):
             yield Weights("key_value", "v_proj", inputs * self.kv_heads * value_dim, width)
         normed_heads = {"none": 0, "head": 2, "layer": self.heads + self.kv_heads}[self.qk_norm]
         yield Weights("small", "qk_norm", normed_heads * self.head_dim)
+        if index := own_indexer(self):
+            yield _matrix("attention_copied", "indexer", width, (index.heads + 1) * index.head_dim)
 
     def caches(self) -> Iterator[Cache]:
         pair = self.head_dim + (self.value_dim or self.head_dim)
         window = self.window or UNLIMITED
+        reads = window / 2 if self.chunked and self.window else window
         yield Cache(
             elements=0 if self.borrows_cache else self.kv_heads * pair,
             heads=self.kv_heads,
             window=window,
-            reads=window / 2 if self.chunked and self.window else window,
+            reads=min(reads, self.indexer.top_k) if self.indexer else reads,
             decode_flops=2 * self.heads * pair,
             prefill_flops=2 * self.heads * pair,
             layers=not self.borrows_cache,
         )
-
-
-def _float32_scales(elements: int) -> int:
-    """Bytes of the scales in an FP8 record that has one for each 128 elements."""
-    return 4 * math.ceil(elements / 128)
-
-
-class Indexer(Frozen):
-    """Scores every cached entry cheaply, so that attention reads only the best `top_k`."""
-
-    heads: Size
-    head_dim: Size
-    top_k: Size
-    borrowed: bool = False  # reuses an earlier layer's choice, with no weights or keys of its own
-
-    def query_weights(self, width: int, query_rank: int) -> int:
-        return self.heads * ((query_rank or width) * self.head_dim + width)
-
-    def cache(self, stride: int = 1) -> Cache:
-        """Engines keep these keys in FP8, with their scales, whatever the cache's format."""
-        flops = 2 * self.heads * self.head_dim
-        return Cache(
-            elements=self.head_dim,
-            stride=stride,
-            decode_flops=flops,
-            prefill_flops=flops,
-            indexer=1,
-            layers=1,
-            scale_bytes=_float32_scales(self.head_dim),
-            always_fp8=1,
-        )
+        if index := own_indexer(self):
+            yield index.cache()
 
 
 class LatentAttention(Sublayer):
@@ -228,7 +236,7 @@ class CompressedAttention(Sublayer):
             yield index.cache(self.ratio or 1)
 
 
-def own_indexer(block: LatentAttention | CompressedAttention) -> Indexer | None:
+def own_indexer(block: Attention | LatentAttention | CompressedAttention) -> Indexer | None:
     return block.indexer if block.indexer and not block.indexer.borrowed else None
 
 

@@ -20,7 +20,11 @@ from sweep.io.files import read_json
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _HUB_PAGE = re.compile(r"^https?://(huggingface|hf)\.co/([^/]+/[^/?#]+).*")
 _NAMES = {"id", "label", "source"}
-_SAME_CHECKPOINT = {"max_context", "precision", "quantized"}
+# Fields that may differ between two checkpoints of one model.
+_SAME_CHECKPOINT = {
+    "max_context", "precision", "quantized", "listed", "remote_code", "tower_parameters",
+    "head_saved_twice",
+}  # fmt: skip
 
 
 @cache
@@ -50,7 +54,7 @@ def distinct_models() -> list[str]:
 
 
 def _shape(model: Architecture) -> str:
-    return model.model_dump_json(exclude=_NAMES | _SAME_CHECKPOINT)
+    return model.model_dump_json(exclude={"model_type"} | _NAMES | _SAME_CHECKPOINT)
 
 
 def _folded(name: str) -> str:
@@ -98,11 +102,12 @@ def _existing_path(name: str, folder: Path) -> Path | None:
 def _read_file(path: Path, **names: str) -> Architecture:
     config = read_json(path)
     # ModelOpt checkpoints may keep their format in a second file.
-    beside = path.with_name("hf_quant_config.json")
-    if path.name == "config.json" and isinstance(config, dict) and beside.is_file():
-        extra = read_json(beside)
-        if isinstance(extra, dict) and not config.get("quantization_config"):
-            config["quantization_config"] = extra.get("quantization")
+    prefix = path.name.removesuffix("config.json").removesuffix("json")
+    beside = path.with_name(f"{prefix}hf_quant_config.json")
+    if isinstance(config, dict) and beside.is_file():
+        extra, own = read_json(beside), config.get("quantization_config") or {}
+        if isinstance(extra, dict) and isinstance(modelopt := extra.get("quantization"), dict):
+            config["quantization_config"] = modelopt | own if isinstance(own, dict) else own
     with at(names["label"] if names["source"].startswith("https://") else str(path)):
         return read_config(config, **names)
 

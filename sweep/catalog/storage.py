@@ -7,6 +7,7 @@ from sweep.catalog.architecture import LAYER_PARTS, PARTS, Architecture, Part, Q
 from sweep.catalog.gguf_recipes import matrix_bits
 from sweep.catalog.layers import Experts
 from sweep.catalog.precisions import PRECISIONS, Container, find_precision, precision_in
+from sweep.catalog.published import publications
 from sweep.physics.records.model import Format, Formats
 
 
@@ -41,6 +42,8 @@ def quantized_parts(
         return shipped
     if as_gguf:
         return _as_gguf(model, name, shipped)
+    if (published := publications(model, name)) and published[0].quantized:
+        return published[0].quantized
     # Published FP4 mixtures of experts leave their attention as it was.
     spared: tuple[Part, ...] = ()
     if form.arithmetic == "fp4" and model.blocks_of(Experts):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.configs.keys import SPELLINGS
 from sweep.catalog.configs.reader import read_config
+from sweep.catalog.drafts import mtp_draft
 from sweep.catalog.models import find_model
 from sweep.catalog.storage import weight_formats
 from sweep.errors import SweepError, SweepWarning
@@ -65,7 +66,36 @@ def test_every_config_matches_transformers_and_its_catalogue_record(shared):
         assert found == pytest.approx({k: int(row[k]) for k in found}, rel=1e-4), row["id"]
         record = find_model(row["id"], shared)
         assert record.id == row["id"]
-        assert record == model.changed(id=record.id, label=record.label, source=record.source)
+        assert_is_read_from(record, model)
+
+
+def assert_is_read_from(record, model):
+    """A record may know from the Hub's totals what its config does not say."""
+    beyond_config = {
+        "Qwen3-0.6B": "head_saved_twice",
+        "Qwen3-Coder-Next": "mtp_layers",
+        "MiniMax-M3": "mtp_layers",
+        "Qwen3.5-2B": "tower_parameters",
+        "Llama-4-Maverick-17B-128E-Instruct": "tower_parameters",
+    }
+    own = {"id", "label", "source", beyond_config.get(record.label, "id")}
+    assert record.model_dump(exclude=own) == model.model_dump(exclude=own)
+
+
+def test_newer_models_add_up_to_their_published_totals(shared):
+    listed = rows(shared / "models" / "newer.csv")
+    assert len(listed) == 40
+    for row in listed:
+        record = find_model(row["id"], shared)
+        assert record.id == row["id"]
+        if row["file"]:
+            assert_is_read_from(record, find_model(row["file"], shared / "models"))
+        if row["published_parameters"].isdigit() and "twice" not in row["notes"]:
+            # The Hub's total also counts towers, and MTP layers with or without their own tables.
+            beyond = int(row["published_parameters"]) - record.parameters - record.tower_parameters
+            most = max(record.mtp_layers, 1) * mtp_draft(record).parameters
+            slack = 0.015 * record.parameters  # the towers are estimates
+            assert -slack < beyond < slack + most * (record.mtp_layers > 0), row["id"]
 
 
 NVFP4, INT4 = 9 / 16, (4 + 20 / 128) / 8
@@ -97,7 +127,7 @@ def test_quantised_checkpoints_keep_their_wide_parts(shared, name):
         formats.routed_experts.bytes if numbers.routed_experts else None,
     )
     assert weight_formats(model, model.precision) == formats
-    assert formats.table_bytes == 2
+    assert formats.table_bytes == formats.head_bytes == 2
 
 
 def keys(text):

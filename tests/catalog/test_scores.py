@@ -47,8 +47,8 @@ def test_a_slip_in_a_name_is_not_a_missing_score():
 
 
 def test_every_published_score_is_served_with_its_credit(shared):
-    with (shared / "quality" / "model_scores.csv").open() as file:
-        rows = list(csv.DictReader(file))
+    tables = (shared / "quality" / name for name in ("model_scores.csv", "newer_scores.csv"))
+    rows = [row for table in tables for row in csv.DictReader(table.read_text().splitlines())]
     published = {
         (row["model"], round(float(row["score"]) / 100, 6), row["reasoning"], row["measured_by"])
         for row in rows

@@ -48,10 +48,12 @@ def experts(keys: Keys) -> dict[str, Any]:
     shared_size = keys.integer("shared_expert_intermediate_size") or shared_experts * size
     if keys.flag("mlp_beside_experts"):
         shared_size += _intermediate_size(keys)
+    # LongCat's router may also pick "zero experts", which hand a token back untouched.
+    real, picks = keys.size("num_experts"), keys.size("num_experts_per_tok")
     return {
         "kind": "experts",
-        "experts": keys.size("num_experts"),
-        "per_token": keys.size("num_experts_per_tok"),
+        "experts": real,
+        "per_token": max(1, round(picks * real / (real + keys.integer("zero_expert_num")))),
         "size": size,
         "shared_size": shared_size,
         "latent": keys.integer("moe_latent_size"),

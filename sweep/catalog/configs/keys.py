@@ -16,18 +16,18 @@ num_key_value_heads num_kv_heads n_head_kv n_kv_heads attn_config.kv_n_heads mul
   num_attention_groups num_query_groups
 head_dim attention_head_dim kv_channels head_size
 intermediate_size ffn_hidden_size n_inner ffn_dim ffn_config.ffn_hidden_size mlp_hidden_size d_ff
-  block_ff_dim decoder_ffn_dim
+  block_ff_dim decoder_ffn_dim hidden_dim
 expansion_ratio mlp_ratio intermediate_multiple_size
 vocab_size padded_vocab_size
 max_position_embeddings n_positions max_seq_len max_sequence_length seq_length model_max_length
   n_ctx max_context_length
-tie_word_embeddings tie_embeddings tie_embedding weight_tying
+tie_word_embeddings tie_embeddings tie_embedding tied_embeddings weight_tying
 torch_dtype dtype
 hidden_act hidden_activation activation_function mlp_hidden_act activation activation_type
 gated_mlp use_gated_activation gated_linear_unit
 attention_bias qkv_bias use_qkv_bias add_qkv_bias
 use_qk_norm qk_norm qk_layernorm
-attn_output_gate use_output_gate
+attn_output_gate use_output_gate attention_output_gate mla_use_output_gate
 multi_query multi_query_attention
 sliding_window sliding_window_size window_size attention_window_size
 sliding_window_pattern _sliding_window_pattern global_attn_every_n_layers
@@ -36,24 +36,31 @@ layer_types layers_block_type attention_layers
 attn_layer_indices full_attn_idxs
 num_global_key_value_heads global_num_key_value_heads
 num_experts n_routed_experts num_local_experts moe_num_experts ffn_config.moe_num_experts
-  num_routed_experts n_experts
+  num_routed_experts n_experts moe.num_experts
 num_experts_per_tok experts_per_token num_experts_per_token top_k_experts moe_top_k moe_topk moe_k
-  ffn_config.moe_top_k num_selected_experts n_activated_experts
+  ffn_config.moe_top_k num_selected_experts n_activated_experts moe.num_experts_per_tok
 moe_intermediate_size expert_intermediate_size moe_ffn_hidden_size expert_ffn_hidden_size
-  expert_hidden_dim
-n_shared_experts num_shared_experts num_shared_expert moe_num_shared_experts
+  expert_hidden_dim moe.expert_hidden_dim
+moe_latent_size routed_expert_hidden_size
+n_shared_experts num_shared_experts num_shared_expert moe_num_shared_experts moe.num_shared_experts
 shared_expert_intermediate_size moe_shared_expert_intermediate_size shared_intermediate_size
   share_expert_dim shared_experts_intermediate_size
 intermediate_size_mlp dense_intermediate_size prefix_dense_intermediate_size
   first_dense_intermediate_size mlp_only_intermediate_size
 first_k_dense_replace num_dense_layers moe_layer_start_index n_dense_layers moe_layer_num_skipped
-  num_dense_blocks
-moe_layer_freq moe_layer_frequency
+  num_dense_blocks moe.first_k_dense_replace
+moe_layer_freq moe_layer_frequency moe_every_n_layer moe.route_every_n
+enable_moe_block use_moe
 decoder_sparse_step interleave_moe_layer_step moe_layer_interval
 moe_layers moe_layers_enum
 linear_num_heads linear_attn_config.num_heads
 linear_head_dim linear_attn_config.head_dim
 linear_conv_kernel_dim linear_attn_config.short_conv_kernel_size short_conv_kernel_size
+swa_num_attention_heads attention_other_setting.num_attention_heads
+swa_num_key_value_heads attention_other_setting.num_attention_groups
+swa_head_dim attention_other_setting.head_dim
+full_rank_output_gate linear_attn_config.use_full_rank_gate
+mamba_ssm_dtype mamba_ssm_cache_dtype
 indexer_types index_topk_pattern
 mamba_d_state ssm_state_size state_size mamba_state_dim
 mamba_d_conv conv_kernel
@@ -67,7 +74,14 @@ num_nextn_predict_layers mtp_num_hidden_layers num_mtp_layers mtp_num_layers
 SPELLINGS = {
     names[0]: names for names in map(str.split, _SPELLINGS.replace("\n ", "").strip().split("\n"))
 }
-NESTED_TABLES = ("attn_config", "ffn_config", "linear_attn_config")
+NESTED_TABLES = (
+    "attn_config",
+    "ffn_config",
+    "linear_attn_config",
+    "moe",
+    "attention_other_setting",
+    "sparse_attention_config",
+)
 
 
 class Keys:

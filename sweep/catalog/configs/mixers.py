@@ -129,6 +129,23 @@ def _attention(keys: Keys, kind: str, layer: int) -> Fields:
         "output_gate": keys.flag("attn_output_gate"),
         "keys_are_values": keys_are_values and kind == "full",
         "borrows_cache": borrows_cache(keys, layer),
+        "indexer": _block_indexer(keys, layer),
+    }
+
+
+def _block_indexer(keys: Keys, layer: int) -> Fields | None:
+    """MiniMax's sparse attention, which picks whole blocks of tokens by 16-bit keys."""
+    table, layers = "sparse_attention_config", keys.size("num_hidden_layers")
+    sparse = keys.per_layer(f"{table}.sparse_attention_freq", layers, {0: False, 1: True})
+    if not (
+        keys.flag(f"{table}.use_sparse_attention", bool(sparse)) and (not sparse or sparse[layer])
+    ):
+        return None
+    return {
+        "heads": keys.size(f"{table}.sparse_num_index_heads"),
+        "head_dim": keys.size(f"{table}.sparse_index_dim"),
+        "top_k": keys.size(f"{table}.sparse_topk_blocks") * keys.size(f"{table}.sparse_block_size"),
+        "wide_keys": True,
     }
 
 
@@ -175,6 +192,7 @@ def _compressed(keys: Keys, kind: str, layer: int) -> Fields:
     indexer = _indexer(keys, layer)
     return {
         "kind": "compressed",
+        "rope_dim": keys.integer("qk_rope_head_dim", 64),
         "heads": keys.size("num_attention_heads"),
         "head_dim": keys.size("head_dim"),
         "query_rank": keys.size("q_lora_rank"),

@@ -6,45 +6,70 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
+from sweep.catalog.architecture import part_of
+from sweep.catalog.configs.keys import Keys
 from sweep.catalog.layers import Recurrent, Sublayer, Weights
 from sweep.errors import SweepError, quoted, warn
 
 MAX_PATTERNS = 4096
 
-# What checkpoints call each block and matrix. Expert 0 stands for all.
+# What checkpoints call each kind of block. A family in which one of these names belongs to
+# another kind of block gives its own names, under the key `module_names`.
 _FEED_FORWARDS = ("mlp", "feed_forward", "block_sparse_moe", "ffn", "mixer")
 _PARENTS = {
     "attention": ("self_attn", "attn", "attention", "self_attention", "mixer"),
     "recurrent": ("linear_attn", "mamba", "mixer"),
     "mlp": _FEED_FORWARDS,
-    "routed_experts": tuple(f"{name}.experts.0" for name in _FEED_FORWARDS),
-    "shared_experts": tuple(
-        f"{name}.shared_expert{plural}" for name in _FEED_FORWARDS for plural in ("", "s")
+    "routed_experts": (
+        *(f"{name}.experts.{{expert}}" for name in _FEED_FORWARDS),
+        *("experts.{expert}", "mlp.experts", "block_sparse_moe.experts"),
+    ),
+    "shared_experts": (
+        *(f"{name}.shared_expert{plural}" for name in _FEED_FORWARDS for plural in ("", "s")),
+        *("shared_experts", "share_expert"),
     ),
 }
 _MODULES = {
-    "q_proj": ("q_proj", "qkv_proj"),
-    "k_proj": ("k_proj", "qkv_proj"),
-    "v_proj": ("v_proj", "qkv_proj"),
-    "q_b_proj": ("q_b_proj", "q_proj"),
-    "kv_a_proj": ("kv_a_proj_with_mqa",),
+    "q_proj": ("q_proj", "qkv_proj", "wq"),
+    "k_proj": ("k_proj", "qkv_proj", "wk"),
+    "v_proj": ("v_proj", "qkv_proj", "wv"),
+    "o_proj": ("o_proj", "wo"),
+    "q_a_proj": ("q_a_proj", "wq_a"),
+    "q_b_proj": ("q_b_proj", "q_proj", "wq_b"),
+    "kv_a_proj": ("kv_a_proj_with_mqa", "wkv_a_with_mqa"),
+    "kv_b_proj": ("kv_b_proj", "wkv_b"),
     "indexer": ("indexer.wq_b",),
     "in_proj": ("in_proj", "in_proj_qkvz", "in_proj_qkv"),
     "gate_proj": ("gate_proj", "gate_up_proj", "w1"),
     "up_proj": ("up_proj", "gate_up_proj", "w3"),
     "down_proj": ("down_proj", "w2"),
 }
-_ROOTS = ("model", "model.language_model", "language_model.model", "backbone")
+TABLE_NAMES = {
+    "embedding": ["embed_tokens", "embeddings", "tok_embeddings", "embed", "Embedding"],
+    "head": ["lm_head", "head", "output", "output_layer"],
+}
+_ROOTS = (
+    "",
+    "model.",
+    "model.language_model.",
+    "language_model.model.",
+    "language_model.",
+    "backbone.",
+)
 _BACKTRACKING = re.compile(r"\(\?<?[=!]")
-_ROOT = re.compile(r"^((model|language_model|backbone|transformer|thinker)\.)+(?=layers\.)")
+_ROOT = re.compile(r"^((model|language_model|backbone|transformer|thinker)\.)+")
+_ONE_EXPERT = re.compile(r"experts\\?\.[\d\[(]")
 
 
-def module_names(layer: int, block: Sublayer, weights: Weights) -> list[str]:
+def module_names(
+    keys: Keys, layer: int, block: Sublayer, weights: Weights, expert: int
+) -> list[str]:
     """The names that a checkpoint might give these weights, less the model's own prefix."""
-    parent = "recurrent" if isinstance(block, Recurrent) else weights.part
+    kind = "recurrent" if isinstance(block, Recurrent) else part_of(weights)
+    parents = (_PARENTS | keys.defaults.get("module_names", {}))[kind]
     return [
-        f"layers.{layer}.{name}.{module}"
-        for name in _PARENTS.get(parent, _PARENTS["attention"])
+        f"layers.{layer}.{parent.format(expert=expert)}.{module}"
+        for parent in parents
         for module in _MODULES.get(weights.module, (weights.module,))
     ]
 
@@ -52,9 +77,14 @@ def module_names(layer: int, block: Sublayer, weights: Weights) -> list[str]:
 class Selection:
     """Modules named in full, by a part of their path, by a glob, or by a pattern after `re:`."""
 
-    def __init__(self, entries: Any) -> None:
+    @staticmethod
+    def checked(entries: Any) -> list[str]:
         if not isinstance(entries, list) or not all(isinstance(each, str) for each in entries):
             raise SweepError(f"{quoted(entries)} is not a list of module names. Give one.")
+        return entries
+
+    def __init__(self, entries: list[str]) -> None:
+        self.names_experts = any(map(_ONE_EXPERT.search, self.checked(entries)))
         patterns = [each for each in entries if each.startswith("re:") or "*" in each]
         if len(patterns) > MAX_PATTERNS:
             raise SweepError(f"past the limit of {MAX_PATTERNS} module patterns. Merge some.")
@@ -65,7 +95,7 @@ class Selection:
         if self._paths and any(not self._paths.isdisjoint(_spans(name)) for name in names):
             return True
         return self._pattern is not None and any(
-            self._pattern.isinstance_python(f"{root}.{name}") for root in _ROOTS for name in names
+            self._pattern.isinstance_python(root + name) for root in _ROOTS for name in names
         )
 
 

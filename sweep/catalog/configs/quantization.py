@@ -1,201 +1,205 @@
-"""Read how a checkpoint stores its weights, and which of them it leaves wide."""
+"""Work out from a config which weights a checkpoint stores in which format.
 
+Every tool's config becomes a list of rules, and the first rule that names a matrix decides.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sweep.catalog.architecture import LAYER_PARTS as PARTS
-from sweep.catalog.architecture import Quantized
+from sweep.catalog.architecture import LAYER_PARTS, PARTS, Architecture, Part, Quantized, part_of
+from sweep.catalog.configs import schemes
 from sweep.catalog.configs.keys import Keys
-from sweep.catalog.configs.modules import Selection, module_names
+from sweep.catalog.configs.modules import TABLE_NAMES, Selection, module_names
+from sweep.catalog.configs.schemes import table_keys
+from sweep.catalog.configs.unread import unread_quantization
 from sweep.catalog.layers import Sublayer
 from sweep.catalog.precisions import PRECISIONS
-from sweep.errors import SweepError, at, quoted
+from sweep.errors import SweepError, at, listed, quoted, warn
 
 MAX_GROUPS = 16
+SAMPLED_EXPERTS = 8
+"""Where a config names single experts, this many of each layer stand for the rest."""
 
-_IGNORE_LISTS = (
-    "ignore",
-    "modules_to_not_convert",
-    "ignored_layers",
-    "exclude_modules",
-    "exclude",
-    "llm_int8_skip_modules",
-    "skip_modules",
-)
+_MODELOPT_IGNORE_LISTS = ("ignore", "exclude_modules")
+_OTHER_IGNORE_LISTS = (
+    "modules_to_not_convert", "ignored_layers", "exclude", "llm_int8_skip_modules", "skip_modules",
+)  # fmt: skip
+
+Sizes = Counter[tuple[Part, Quantized | None]]
 
 
 class Rule(NamedTuple):
-    stored: Quantized | None  # None leaves the modules wide
-    modules: Selection | None = None  # None is every matrix
+    scheme: Quantized | None  # None leaves the modules at 16 bits
+    modules: Selection | None = None  # None is every matrix of `parts`
+    parts: tuple[Part, ...] = PARTS
+
+    def covers(self, part: Part, names: list[str]) -> bool:
+        return part in self.parts and (self.modules is None or self.modules.includes(names))
 
 
-def read_precision(keys: Keys, layers: Sequence[Sequence[Sublayer]]) -> dict[str, Any]:
-    """The `precision` and `quantized` fields of the model with these layers."""
-    # Engines serve a float32 checkpoint in 16 bits unless they are told otherwise.
-    dtype = keys.text("torch_dtype").removeprefix("torch.")
-    wide = {"precision": "fp16" if dtype in ("float16", "half", "fp16") else "bf16"}
-    config = keys.get("quantization_config") or keys.get("compression_config")
-    rules = [Rule(_stored("mxfp4"), Selection(["experts"]))] * (keys.text("expert_dtype") == "fp4")
-    if config:
-        with at("quantization_config"):
-            quantization = _table(config)
-            rules = [Rule(None, _ignored(quantization)), *rules, *_rules(quantization)]
-    sizes = _sizes(rules, layers, keys.size("hidden_size")) if rules else Counter()
+def read_precision(
+    keys: Keys, model: Architecture, layers: Sequence[Sequence[Sublayer]]
+) -> dict[str, Any]:
+    """The `precision` and `quantized` fields of `model`, whose blocks by layer are `layers`."""
+    rules = _all_rules(keys, model.label)
+    sizes = _sizes(rules, keys, model, layers) if rules else Sizes()
     by_format: Counter[str] = Counter()
-    for (_, stored), size in sizes.items():
-        if stored:
-            by_format[stored.format] += size
+    for (_, scheme), size in sizes.items():
+        if scheme:
+            by_format[scheme.format] += size
     if not by_format:
-        return wide
+        # Engines serve a float32 checkpoint in 16 bits unless they are told otherwise.
+        dtype = keys.text("torch_dtype").removeprefix("torch.")
+        return {"precision": "fp16" if dtype in ("float16", "half", "fp16") else "bf16"}
     precision, quantized = by_format.most_common(1)[0][0], _shares(sizes)
-    return {
-        "precision": precision,
-        "quantized": () if quantized == [_stored(precision)] else quantized,
-    }
+    is_usual = PRECISIONS[precision].container != "mlx" and quantized == [schemes.scheme(precision)]
+    return {"precision": precision, "quantized": () if is_usual else quantized}
 
 
 def _sizes(
-    rules: list[Rule], layers: Sequence[Sequence[Sublayer]], width: int
-) -> Counter[tuple[str, Quantized | None]]:
-    """Parameters by part and storage. The first rule that names a matrix decides."""
-    sizes: Counter[tuple[str, Quantized | None]] = Counter()
+    rules: list[Rule], keys: Keys, model: Architecture, layers: Sequence[Sequence[Sublayer]]
+) -> Sizes:
+    """Parameters by part and scheme."""
+
+    def scheme_of(part: Part, names: list[str]) -> Quantized | None:
+        return next((rule.scheme for rule in rules if rule.covers(part, names)), None)
+
+    by_expert = any(rule.modules and rule.modules.names_experts for rule in rules)
+    sizes = Sizes()
     for layer, blocks in enumerate(layers):
-        for block in blocks:
-            for weights in block.weights(width):
-                if weights.part == "small" or not weights.size:
-                    continue
-                names = module_names(layer, block, weights)
-                matching = (r.stored for r in rules if not r.modules or r.modules.includes(names))
-                part = weights.part if weights.part in PARTS else "attention"
-                sizes[part, next(matching, None)] += weights.size
+        for block, weights in ((b, w) for b in blocks for w in b.weights(model.width) if w.size):
+            if part := part_of(weights):
+                experts = getattr(block, "experts", 1) if part == "routed_experts" else 1
+                sample = min(experts, SAMPLED_EXPERTS) if by_expert else 1
+                for expert in (i * experts // sample for i in range(sample)):
+                    names = module_names(keys, layer, block, weights, expert)
+                    sizes[part, scheme_of(part, names)] += weights.size // sample
+    for table in ("embedding",) if model.tied else ("embedding", "head"):
+        sizes[table, scheme_of(table, TABLE_NAMES[table])] += model.part_sizes()[table]
     return sizes
 
 
-def _shares(sizes: Counter[tuple[str, Quantized | None]]) -> list[Quantized]:
-    totals: Counter[str] = Counter()
+def _shares(sizes: Sizes) -> list[Quantized]:
+    totals: Counter[Part] = Counter()
     for (part, _), size in sizes.items():
         totals[part] += size
-    groups: dict[tuple[Quantized, float], list[str]] = {}
-    for (part, stored), size in sizes.items():
-        if stored and (share := round(size / totals[part], 4)):
-            groups.setdefault((stored, share), []).append(part)
+    groups: dict[tuple[Quantized, float], set[Part]] = {}
+    for (part, scheme), size in sizes.items():
+        if scheme and size and (share := round(size / totals[part], 4)):
+            groups.setdefault((scheme, share), set()).add(part)
     shares = []
-    for (stored, share), parts in groups.items():
-        named = PARTS if len(parts) == len(totals) else tuple(p for p in PARTS if p in parts)
-        shares.append(stored.model_copy(update={"parts": named, "share": share}))
+    for (scheme, share), parts in groups.items():
+        if parts >= totals.keys() & set(LAYER_PARTS):
+            parts.update(LAYER_PARTS)  # a draft layer may have parts that the model lacks
+        named = tuple(part for part in PARTS if part in parts)
+        shares.append(scheme.model_copy(update={"parts": named, "share": share}))
     return shares
 
 
-def _table(value: Any) -> Keys:
-    if not isinstance(value, Mapping):
-        raise SweepError(f"{quoted(value)} is not a table of keys. Give one.")
-    return Keys(value, {})
+def _all_rules(keys: Keys, label: str) -> list[Rule]:
+    fp4_experts = [Rule(schemes.scheme("mxfp4"), Selection(["experts"]))]
+    experts = fp4_experts if keys.text("expert_dtype") == "fp4" else []
+    # MLX writes `quantization`, and may leave the source checkpoint's table beside it.
+    spellings = ("quantization", "quantization_config", "compression_config")
+    given = [name for name in spellings if keys.get(name)]
+    if not given:
+        return experts
+    with at(given[0]):
+        config = table_keys(keys.get(given[0]))
+        is_mlx = config.get("bits") and not config.get("quant_method")
+        rules = _mlx_rules(config) if is_mlx else _rules(config, experts)
+    if unread := unread_quantization(config):
+        warn(
+            f"{label}: sweep passed over {listed(map(quoted, unread))} in {given[0]}, so its size "
+            "may be wrong. Give the checkpoint's folder or Hub id, whose tensors sweep can list."
+        )
+    return rules
 
 
-def _ignored(keys: Keys) -> Selection:
-    entries: Any = next(filter(None, map(keys.get, _IGNORE_LISTS)), [])
-    dynamic = keys.get("dynamic")
-    if isinstance(dynamic, Mapping) and isinstance(entries, list):
-        entries = [*entries, *(f"re:{key[2:]}" for key in dynamic if key.startswith("-:"))]
-    return Selection(entries)
-
-
-def _rules(keys: Keys) -> list[Rule]:
+def _rules(keys: Keys, experts: list[Rule]) -> list[Rule]:
+    method = keys.text("quant_method") or keys.text("qformat_weight")
+    algorithm = keys.text("quant_algo")
+    ignored = _selection(keys, _OTHER_IGNORE_LISTS)
+    # ModelOpt, run over an FP8 checkpoint, leaves what it does not convert in FP8.
+    over_fp8 = method == "fp8" and algorithm not in ("", "fp8")
+    beneath = schemes.named_scheme(keys, method) if over_fp8 else None
+    spared, rest = _selection(keys, _MODELOPT_IGNORE_LISTS), Rule(beneath, parts=LAYER_PARTS)
+    rules = [Rule(None, ignored), rest._replace(modules=spared), Rule(None, spared)]
+    if modules := keys.get("quantized_layers"):
+        keys.get("config_groups")  # which say the same
+        named = _by_module(modules, lambda own: schemes.named_scheme(own, own.text("quant_algo")))
+        return [*named, *rules, *experts, rest]
+    rules += _overrides(keys)
+    # These two tools quantise every linear module that their list does not spare.
+    listed_head = any(keys.get(name) is not None for name in _MODELOPT_IGNORE_LISTS) and (
+        bool(algorithm) or method == "compressed-tensors"
+    )
+    parts: tuple[Part, ...] = (
+        (*LAYER_PARTS, "head") if listed_head or keys.flag("lm_head") else LAYER_PARTS
+    )
     if groups := keys.get("config_groups"):
-        tables = _table(groups).config.values()
-        if len(tables) > MAX_GROUPS:
-            raise SweepError(f"config_groups is past the limit of {MAX_GROUPS}. Merge some.")
-        rules = [_group_rule(_table(group)) for group in tables]
-        return sorted(rules, key=lambda rule: rule.modules is None)
-    if quark := keys.get("global_quant_config"):
-        return [Rule(_quark(_table(quark)))]
-    return [Rule(_by_method(keys))]
+        general = _group_rules(groups, parts)
+    elif quark := keys.get("global_quant_config"):
+        general = [Rule(schemes.quark_scheme(table_keys(quark)), parts=LAYER_PARTS)]
+    else:
+        general = [Rule(schemes.named_scheme(keys, algorithm or method), parts=parts)]
+    return [*rules, *([] if algorithm else experts), *general, rest]
 
 
-def _group_rule(group: Keys) -> Rule:
-    """A group of compressed-tensors or ModelOpt."""
-    targets = group.get("targets") or ["Linear"]
-    modules = Selection(targets)
-    stored = None
-    if group.get("weights"):
-        weights = _table(group.get("weights"))
-        weight_only = not group.get("input_activations")
-        bits = weights.size("num_bits", limit=16)
-        if weights.text("type") == "float":
-            stored = _floats(bits, _group_size(weights), weight_only)
-        else:
-            zeros = not weights.flag("symmetric", True)
-            stored = _integers(bits, _group_size(weights), zeros, weight_only)
-    return Rule(stored, None if "Linear" in targets else modules)
+def _selection(keys: Keys, lists: Sequence[str]) -> Selection:
+    entries = [keys.get(name) for name in lists]
+    return Selection([name for each in entries if each for name in Selection.checked(each)])
 
 
-def _quark(keys: Keys) -> Quantized | None:
-    weight, weight_only = _table(keys.get("weight")), not keys.get("input_tensors")
-    dtype = weight.text("dtype")
-    for bits in (4, 8):
-        if dtype.startswith(f"fp{bits}"):
-            return _floats(bits, _group_size(weight), weight_only)
-        if dtype.endswith(f"int{bits}"):
-            return _integers(bits, _group_size(weight), True, weight_only)
-    raise _unknown_format(dtype)
+def _overrides(keys: Keys) -> list[Rule]:
+    """Modules with a scheme of their own: GPTQModel's, AutoRound's and Quark's."""
+
+    def over_main(own: Keys) -> Quantized | None:
+        return schemes.named_scheme(Keys(keys.config | own.config, {}), keys.text("quant_method"))
+
+    dynamic = keys.get("dynamic")
+    patterns = dynamic if isinstance(dynamic, Mapping) else {}
+    skipped = [f"re:{key[2:]}" for key in patterns if key.startswith("-:")]
+    changed = {f"re:{k.removeprefix('+:')}": v for k, v in patterns.items() if k[:2] != "-:"}
+    return [
+        Rule(None, Selection(skipped)),
+        *_by_module(changed, over_main),
+        *_by_module(keys.get("extra_config") or {}, over_main),
+        *_by_module(keys.get("layer_quant_config") or {}, schemes.quark_scheme),
+    ]
 
 
-def _by_method(keys: Keys) -> Quantized | None:
-    method = keys.text("quant_algo") or keys.text("quant_method")
-    if method in ("fp8", "fbgemm_fp8", "fp8_pb_wo", "fp8_per_channel_per_token", "w8a8_fp8"):
-        return _stored("fp8")
-    if method in ("nvfp4", "mxfp4", "nvfp4_awq"):
-        return _stored(method[:5])
-    if method == "mxfp8":
-        return _floats(8, 32, weight_only=False)
-    if method in ("w8a8_int8", "w8a8_sq_per_channel"):
-        return _stored("int8")
-    if method in ("w4a16_awq", "w4a8_awq"):
-        return _stored("int4")
-    if keys.flag("load_in_4bit"):  # a float32 scale for each 64, unless the scales are quantised
-        return _stored("int4", 4.127 if keys.flag("bnb_4bit_use_double_quant") else 4.5)
-    if keys.flag("load_in_8bit") or method == "eetq":
-        return _stored("int8", weight_only=True)
-    if bits := keys.integer("bits", limit=16) or keys.integer("w_bit", limit=16):
-        return _integers(bits, _group_size(keys), zeros=True, weight_only=True)
-    raise _unknown_format(method)
+def _by_module(tables: Any, read: Callable[[Keys], Quantized | None]) -> list[Rule]:
+    """One rule for each scheme in a table from modules to their own tables; false is 16 bits."""
+    table_keys(tables)
+    modules: dict[Quantized | None, list[str]] = {}
+    for name, table in tables.items():
+        modules.setdefault(None if table is False else read(table_keys(table)), []).append(name)
+    if len(modules) > MAX_GROUPS:
+        raise SweepError(f"past the limit of {MAX_GROUPS} schemes. Merge some.")
+    return [Rule(scheme, Selection(names)) for scheme, names in modules.items()]
 
 
-def _unknown_format(name: str) -> SweepError:
-    return SweepError(
-        f"the format {quoted(name)} is not one that sweep reads. "
-        "Use the config of the unquantised model, and set `precision`."
-    )
+def _group_rules(groups: Any, parts: tuple[Part, ...]) -> list[Rule]:
+    if len(table_keys(groups).config) > MAX_GROUPS:
+        raise SweepError(f"config_groups is past the limit of {MAX_GROUPS}. Merge some.")
+    rules = []
+    for group in map(table_keys, groups.values()):
+        targets = Selection.checked(group.get("targets") or ["Linear"])
+        scheme = schemes.group_scheme(group)
+        rules.append(Rule(scheme, Selection(targets)))
+        if "Linear" in targets:
+            rules.append(Rule(scheme, parts=parts))
+    return sorted(rules, key=lambda rule: rule.modules is None)
 
 
-def _group_size(keys: Keys) -> int:
-    """Weights to a scale, or 0 where a whole row shares one."""
-    whole_rows = keys.get("group_size") == -1
-    return 0 if whole_rows else keys.integer("group_size") or keys.integer("q_group_size")
-
-
-def _floats(bits: int, group: int, weight_only: bool) -> Quantized | None:
-    if bits not in (4, 8):
-        raise _unknown_format(f"{bits}-bit floats")
-    name = "fp8" if bits == 8 else "mxfp4" if group == 32 else "nvfp4"
-    return _stored(name, bits + 8 / group if group else None, weight_only)
-
-
-def _integers(bits: int, group: int, zeros: bool, weight_only: bool) -> Quantized | None:
-    if bits > 8:
-        return None
-    scales = (16 + zeros * bits) / group if group else 0
-    if bits <= 4:
-        return _stored("int4", bits + scales)
-    return _stored("int8", bits + scales, weight_only)
-
-
-def _stored(name: str, bits: float | None = None, weight_only: bool = False) -> Quantized:
-    return Quantized.model_validate(
-        {
-            "format": name,
-            "bits": None if bits == PRECISIONS[name].bits else bits,
-            "weight_only": weight_only,
-        }
-    )
+def _mlx_rules(keys: Keys) -> list[Rule]:
+    """MLX quantises the tables too, and lists any module that departs beside its own keys."""
+    own = {
+        re.sub(r"(experts\.)?switch_(mlp|glu)", "experts", name): keys.get(name)
+        for name, value in keys.config.items()
+        if isinstance(value, Mapping) or value is False
+    }
+    return [*_by_module(own, schemes.mlx_scheme), Rule(schemes.mlx_scheme(keys))]

@@ -9,20 +9,23 @@ from pydantic import TypeAdapter
 
 from sweep.catalog.architecture import Architecture, plain_errors
 from sweep.catalog.configs import feed_forward, mixers
-from sweep.catalog.configs.families import ENCODERS, FAMILIES, NESTED_DEFAULTS, UNREADABLE
+from sweep.catalog.configs.families import BUILT_IN, ENCODERS, FAMILIES, NESTED_DEFAULTS, UNREADABLE
 from sweep.catalog.configs.keys import Keys, lower_case, unreadable
 from sweep.catalog.configs.quantization import read_precision
-from sweep.catalog.configs.unread import is_harmless, unread_structure
+from sweep.catalog.configs.towers import tower_parameters
+from sweep.catalog.configs.unread import is_harmless, unread_sizes, unread_structure
 from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS, AnyBlock, Sublayer
-from sweep.errors import SweepError, quoted, unknown, warn
+from sweep.errors import SweepError, listed, quoted, unknown, warn
 
 _TEXT_TABLES = ("thinker_config", "text_config", "llm_config", "language_config")
 _INHERITED = (
     "torch_dtype",
     "dtype",
+    "quantization",
     "quantization_config",
     "compression_config",
     "tie_word_embeddings",
+    "auto_map",
 )
 
 
@@ -30,13 +33,15 @@ def read_config(config: Any, *, id: str, label: str, source: str = "") -> Archit
     """The text model that `config` describes."""
     keys = config_keys(config)
     model = build(keys, id=id, label=label, source=source)
+    model = model.changed(tower_parameters=tower_parameters(config, model.width))
     _report_doubts(keys, model)
     return model
 
 
 def _report_doubts(keys: Keys, model: Architecture) -> None:
     family = keys.text("model_type")
-    unread = ", ".join(map(quoted, unread_structure(keys)[:6]))
+    structure = listed(map(quoted, unread_structure(keys)))
+    unread = listed(map(quoted, dict.fromkeys(unread_structure(keys) + unread_sizes(keys))))
     check = (
         f"It counts {model.parameters / 1e9:.4g}B parameters: check that against the model card."
     )
@@ -45,14 +50,15 @@ def _report_doubts(keys: Keys, model: Architecture) -> None:
             warn(f"{model.label}: sweep passed over {unread}. {check}")
         return
     stranger = f"unknown model_type {quoted(family)}" if family else "config with no model_type"
-    if unread:
-        raise unreadable(f"the {stranger} has {unread}")
+    if structure:
+        raise unreadable(f"the {stranger} has {structure}")
     if all(keys.get(key) is None for key in ("hidden_act", "gated_mlp", "rms_norm_eps")):
         raise SweepError(
             f"the {stranger} does not show whether its MLP has two matrices or three. "
             'Add "gated_mlp": true for three, or false for two.'
         )
-    warn(f"{model.label}: sweep read the {stranger} by its keys. {check}")
+    passed_over = f", but passed over {unread}" if unread else ""
+    warn(f"{model.label}: sweep read the {stranger} by its keys{passed_over}. {check}")
 
 
 def read_table(table: Mapping[str, Any], *, id: str, label: str) -> Architecture:
@@ -82,7 +88,7 @@ def config_keys(config: Any) -> Keys:
     for name in _TEXT_TABLES:
         if isinstance(nested.get(name), Mapping):
             nested = _text_config(nested, lower_case(nested[name]))
-    keys = Keys(nested, {})
+    keys = Keys(nested | {"model_type": nested.get("model_type") or _family_of(nested)}, {})
     family = keys.text("model_type")
     _require_decoder(keys, family)
     # Transformers leaves this key out of a saved config when it is true.
@@ -90,6 +96,13 @@ def config_keys(config: Any) -> Keys:
     if not config.keys().isdisjoint(_TEXT_TABLES):
         keys.defaults = {**NESTED_DEFAULTS.get(family, {}), **keys.defaults}
     return keys
+
+
+def _family_of(config: Mapping[str, Any]) -> str:
+    """The family of a config that has no `model_type`, where its other keys tell."""
+    if "LongcatFlash" in str(config.get("architectures")):
+        return "longcat_flash"
+    return "mistral_params" if {"dim", "n_layers", "hidden_dim"} <= config.keys() else ""
 
 
 def _text_config(outer: dict[str, Any], inner: dict[str, Any]) -> dict[str, Any]:
@@ -130,17 +143,20 @@ def build(keys: Keys, **names: str) -> Architecture:
                 **names,
                 **_tables(keys, count),
                 "layers": count,
+                "model_type": keys.text("model_type"),
+                "remote_code": bool(keys.get("auto_map"))
+                and keys.text("model_type") not in BUILT_IN,
                 "mtp_layers": keys.integer("num_nextn_predict_layers"),
                 "blocks": [block.model_copy(update={"count": n}) for block, n in counts.items()],
             }
         )
-        return model.changed(**read_precision(keys, stack))
+        return model.changed(**read_precision(keys, model, stack))
 
 
 def _layer_count(keys: Keys) -> int:
-    listed = keys.get("layer_types")
-    if keys.get("num_hidden_layers") is None and isinstance(listed, list):
-        keys.config["num_hidden_layers"] = len(listed)
+    kinds = keys.get("layer_types")
+    if keys.get("num_hidden_layers") is None and isinstance(kinds, list):
+        keys.config["num_hidden_layers"] = len(kinds)
     return keys.size("num_hidden_layers", limit=MAX_LAYERS)
 
 
@@ -155,18 +171,30 @@ def _tables(keys: Keys, layers: int) -> dict[str, int]:
         "max_context": min(context or MAX_TOKENS, MAX_TOKENS),
         "tied": keys.flag("tie_word_embeddings"),
         "positions": context + keys.integer("position_offset") if learned_positions else 0,
-        "lookups": layers * keys.integer("hidden_size_per_layer_input") * layer_input,
+        "lookups": layers * keys.integer("hidden_size_per_layer_input") * layer_input
+        + _ngram_tables(keys),
     }
+
+
+def _ngram_tables(keys: Keys) -> int:
+    """LongCat's hashed tables of n-grams. Together they are one table of the model's width."""
+    if not keys.get("ngram_vocab_size_ratio"):
+        return 0
+    keys.get("emb_neighbor_num"), keys.get("emb_split_num")  # these only divide that width
+    rows = keys.number("ngram_vocab_size_ratio", 0) * keys.size("vocab_size")
+    return int(rows + keys.size("hidden_size")) * keys.size("hidden_size")
 
 
 def _blocks(keys: Keys, layer: int, kind: str, closing: str) -> list[Sublayer]:
     """One layer: its mixers, then a feed-forward block if `closing` names one."""
     blocks = mixers.mixers(keys, kind, layer)
+    if doubled := keys.flag("double_layers"):
+        blocks = [*blocks, feed_forward.mlp(keys, layer)] * 2
     if closing == "experts":
         blocks.append(feed_forward.experts(keys))
-    elif closing == "mlp":
+    elif closing == "mlp" and not doubled:
         blocks.append(feed_forward.mlp(keys, layer))
-    if len(blocks) > 1:
+    if len(blocks) > 1 and not doubled:
         blocks[0]["norms"] = min(1, _norms(keys))
         blocks[-1]["norms"] = max(0, _norms(keys) - len(blocks) + 1)
     with plain_errors():

@@ -19,7 +19,12 @@ def recurrent(keys: Keys) -> dict[str, Any]:
     read = named or next((read for key, read in telling_keys.items() if keys.get(key)), None)
     if read is None:
         raise unreadable("it has recurrent layers of an unknown kind")
-    return {"kind": "recurrent", **read(keys)}
+    fields = read(keys)
+    # Engines keep Kimi's state in float32 unasked. A convolution's inputs stay at 16 bits.
+    dtype = keys.text("mamba_ssm_dtype") or ("float32" if read is _kimi_delta else "")
+    recurrence = fields["state"] - fields.pop("convolution_state", 0)
+    wide = recurrence if dtype.removeprefix("torch.") in ("float32", "fp32") else 0
+    return {"kind": "recurrent", **fields, "float32_state": wide}
 
 
 def _with_convolution(channels: int, kernel: int, **fields: int) -> dict[str, int]:
@@ -27,6 +32,7 @@ def _with_convolution(channels: int, kernel: int, **fields: int) -> dict[str, in
     return fields | {
         "other": fields.get("other", 0) + channels * kernel,
         "state": fields.get("state", 0) + channels * (kernel - 1),
+        "convolution_state": channels * (kernel - 1),
     }
 
 
@@ -87,14 +93,15 @@ def _kimi_delta(keys: Keys) -> dict[str, int]:
     heads = keys.size("linear_num_heads")
     head_dim = keys.size("linear_head_dim")
     inner = heads * head_dim
-    rank = 0 if keys.flag("full_rank_gates") else head_dim  # of the forget and output gates
+    forget_rank = 0 if keys.flag("full_rank_gates") else head_dim  # 0: a whole matrix
+    output_rank = 0 if keys.flag("full_rank_output_gate") else forget_rank
     return _with_convolution(
         3 * inner,
         keys.size("linear_conv_kernel_dim", 4),
         heads=heads,
-        projected=3 * inner + 2 * (rank or inner) + heads,
+        projected=3 * inner + (forget_rank or inner) + (output_rank or inner) + heads,
         inner=inner,
-        other=2 * rank * inner + inner + heads + head_dim,
+        other=(forget_rank + output_rank) * inner + inner + heads + head_dim,
         state=inner * head_dim,
     )
 
