@@ -17,13 +17,29 @@ class Result:
     help: str
     dtype: str = "float32"
     flags: tuple[str, ...] = ()
-    needs: str = ""  # the setting without which there is no such result
+    needs: str = ""  # the setting, or the function, without which there is no such result
     share: bool = False  # shown as a percentage
     detail: bool = False  # left out of tables unless it is asked for
     gains_with_load: bool = False  # a busier replica improves it, so it cannot limit a capacity
 
+    @property
+    def how_to_get(self) -> str:
+        """What to tell someone who asks for it where it does not exist."""
+        if self.needs in FUNCTIONS:
+            return f"It comes only from `{self.needs}`: use that"
+        return f"It exists only with {self.needs}: set that"
+
+
+FUNCTIONS = ("replay", "size")
+"""A result that `needs` one of these has no formula."""
 
 _RUN, _ALWAYS = True, False
+_TIMES = {
+    "ttft": "the time to the first token",
+    "tpot": "each request's mean time of a later token",
+    "latency": "the time of a whole request",
+}
+_ESTIMATED_TAILS = ("ttft_p95",)  # the formulas give these too, so each has its own entry
 
 # fmt: off
 RESULTS = {result.name: result for result in (
@@ -76,6 +92,36 @@ RESULTS = {result.name: result for result in (
            needs="task", gains_with_load=True),
     Result("task_tokens_in_deadline", "1", "more", _RUN, "Tokens that fit in the deadline",
            needs="task"),
+
+    *(Result(f"{time}_p{level}", "s", "less", _RUN, f"{level}th percentile of {meaning}",
+             needs="replay", detail=level != 99)
+      for time, meaning in _TIMES.items() for level in (50, 90, 95, 99)
+      if f"{time}_p{level}" not in _ESTIMATED_TAILS),
+    Result("cache_hit", "1", "more", _RUN, "Share of the input tokens that needed no prefill",
+           needs="replay", share=True),
+    Result("preemptions", "1", "less", _RUN, "Times that a full cache sent a request back to wait",
+           needs="replay"),
+    Result("goodput", "1", "more", _RUN, "Share of the requests that are within subject_to",
+           needs="replay", share=True),
+    Result("request_ttft", "s", "less", _RUN, "One request's time to the first token",
+           needs="replay", detail=True),
+    Result("request_latency", "s", "less", _RUN, "One request's whole time",
+           needs="replay", detail=True),
+
+    Result("headroom", "1", "more", _RUN, "Multiple of the traffic at which a limit breaks",
+           needs="size"),
+    Result("hourly_replicas", "1", "less", _RUN, "Replicas that each hour needs", "int32",
+           needs="size", detail=True),
+    Result("hourly_requests", "1", "more", _RUN, "Requests that arrive in each hour",
+           needs="size", detail=True),
+    Result("monthly_fixed", "$", "less", _RUN, "A month's rent of the peak's replicas",
+           needs="size"),
+    Result("monthly_autoscaled", "$", "less", _RUN, "A month's rent of each hour's replicas",
+           needs="size"),
+    Result("monthly_owned", "$", "less", _RUN, "A month's cost of owning the peak's replicas",
+           needs="size"),
+    Result("monthly_api", "$", "less", _RUN, "A month of the same tokens from a hosted API",
+           needs="size"),
 )}
 # fmt: on
 
@@ -100,6 +146,8 @@ def chosen_results(
     for name in wanted:
         if name not in public:
             raise unknown("variable", name, public, "`sweep list results` shows them all.")
+        if name not in offered and name in RESULTS and RESULTS[name].needs in FUNCTIONS:
+            raise SweepError(f"{name} has no formula. {RESULTS[name].how_to_get}, or leave it out.")
         if name not in offered:
             needs = RESULTS[name].needs if name in RESULTS else "the results that it uses"
             raise SweepError(f"{name} exists only with {needs}. Set {needs}, or leave {name} out.")

@@ -27,13 +27,32 @@ def with_supplied(columns: Mapping[str, Column]) -> Mapping[str, Column]:
     workloads = columns.get("workload")
     if not isinstance(workloads, NameColumn):
         return columns
-    return {**columns, **{name: _filled(name, columns, workloads) for name in SUPPLIED}}
+    filled = {name: _filled(name, columns, workloads) for name in SUPPLIED}
+    if "replicas" in columns:
+        filled["request_rate"] = _rate_on_each_replica(columns, workloads)
+    return {**columns, **filled}
+
+
+def _rate_on_each_replica(columns: Mapping[str, Column], workloads: NameColumn) -> Column:
+    """Where `replicas` is set, they share the workload's mean rate."""
+    given, scale, replicas = (
+        _numbers(columns, name) for name in ("request_rate", "workload_scale", "replicas")
+    )
+    whole = look_up(lambda workload: workload.rate if workload else 0.0, workloads)
+    applies = (whole > 0) * (1 - replicas.multiple)
+    own = applies * whole * scale.over(1.0) / replicas.over(1.0)
+    return NumberColumn(given.over(own), given.multiple * (1 - applies))
+
+
+def _numbers(columns: Mapping[str, Column], name: str) -> NumberColumn:
+    """A `multiple` of 1 marks the configurations in which the setting is unset."""
+    found = columns.get(name, NumberColumn(0.0, 1.0))
+    assert isinstance(found, NumberColumn)
+    return found
 
 
 def _filled(name: str, columns: Mapping[str, Column], workloads: NameColumn) -> Column:
-    # A `multiple` of 1 marks the configurations in which the setting is unset.
-    given = columns.get(name, NumberColumn(0.0, 1.0))
-    assert isinstance(given, NumberColumn)
+    given = _numbers(columns, name)
     own = look_up(lambda workload: supplied_value(name, workload), workloads)
     if name in LENGTHS or (isinstance(given.multiple, float) and given.multiple == 0):
         return NumberColumn(given.over(own))

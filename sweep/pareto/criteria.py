@@ -103,8 +103,7 @@ def _offered_name(name: str, offered: Collection[str]) -> str:
         _check_inputs(names_in(name), offered)
         raise SweepError(f"{quoted(name)} uses no result or setting that is here. Name some.")
     if key in RESULTS:
-        needs = RESULTS[key].needs
-        mend = f"It exists only with {needs}: set that" if needs else "Add it to variables"
+        mend = RESULTS[key].how_to_get if RESULTS[key].needs else "Add it to variables"
         raise SweepError(f"{key} is not among these results. {mend}, and run the grid again.")
     if key in SETTINGS:
         raise SweepError(f"{key} is not set here. Give it values in the grid, or drop this goal.")

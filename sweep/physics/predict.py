@@ -62,7 +62,9 @@ def _one_prompt(traffic: Traffic) -> Traffic:
     return traffic._replace(batch=1.0, output_tokens=0.0, samples=1.0)
 
 
-def _laid_out(config: Configuration, peak: Traffic) -> Configuration:
+def resolved(config: Configuration) -> Configuration:
+    """The configuration with its models scaled, its chips priced, and numbers for `auto`."""
+    peak, config = _peak_traffic(config), _rescaled(config)
     config = config._replace(pool=layout.resolve(config, priced(config, config.pool), peak))
     if config.disaggregated is None:
         return config
@@ -149,7 +151,7 @@ def predict(config: Configuration) -> dict[str, Array]:
     """
     quality = _quality(config)
     peak = _peak_traffic(config)
-    config = _laid_out(_rescaled(config), peak)
+    config = resolved(config)
     held = memory(config, config.pool, peak)
     served = serve(config, config.traffic, held.offload)
     results = _serving_results(served, config.traffic)

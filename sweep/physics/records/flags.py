@@ -8,5 +8,6 @@ STATUSES = (
     "context_too_long",
     "not_supported",
     "overloaded",
+    "not_replayable",
 )
 BOTTLENECKS = ("none", "weights", "cache", "compute", "network", "overhead", "prefill", "host_link")
