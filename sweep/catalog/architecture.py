@@ -180,6 +180,7 @@ class Architecture(Frozen):
         return {
             "sublayers": _count(self.blocks),
             "expert_layers": _count(experts),
+            "dense_layers": max(self.layers - _count(experts), 0),
             "shared_expert_layers": _count(block for block in experts if block.shared_size),
             "qk_norm_layers": _count(block for block in attention if block.qk_norm != "none"),
             "latent_layers": _count(latent),

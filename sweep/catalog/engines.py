@@ -1,12 +1,15 @@
 """Serving engines: what each supports, reserves and refuses. `data/engines.toml` is the table."""
 
 import tomllib
+from functools import cached_property
 from importlib.resources import files
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from sweep.catalog.chips import Hardware
+from sweep.catalog.precisions import CACHE_PRECISIONS, Container
+from sweep.catalog.refusals import Conditions, Refusal
 from sweep.physics.records.configuration import Engine
 
 
@@ -50,13 +53,16 @@ class ServingEngine(_Entry):
     reserves_memory: bool = True  # for the driver, activations and collectives
     state_slots: float = 1.0  # recurrent states that it reserves for each sequence
     state_share: float = 1.0  # of the cache, in a pool of their own, where it reserves several
+    full_windows: tuple[Conditions, ...] = ()  # where windowed layers keep every token
 
-    reads_gguf: bool = False
+    container: Container = "safetensors"
     loads: tuple[str, ...] = ()  # formats of the checkpoints that it reads
     converts: dict[str, str] = {}  # formats that it makes from 16-bit weights as it loads them
     caches: dict[str, str] = {}  # it refuses other formats of cache, unless this is empty
     decodings: dict[str, str] = {}  # kinds of speculation
-    finest_expert_group: dict[str, int] = {}  # weights to a scale, by format
+    whole_groups: tuple[str, ...] = ()  # formats whose groups of weights it does not pad for tp
+    finest_expert_group: dict[str, int] = {}  # by format, where it subdivides those of experts
+    refuses: tuple[Refusal, ...] = ()
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -64,6 +70,13 @@ class ServingEngine(_Entry):
     @property
     def release(self) -> str:
         return f"{self.title} {self.version}".strip()
+
+    @cached_property
+    def refusals(self) -> tuple[Refusal, ...]:
+        """`refuses`, and one for each format of cache that it lacks."""
+        lacking = [name for name in CACHE_PRECISIONS if self.caches and name not in self.caches]
+        caches = (Refusal(reason=f"has no {name} cache", cache=(name,)) for name in lacking)
+        return (*caches, *self.refuses)
 
     def runs_on(self, chip: Hardware) -> bool:
         """A chip of a vendor that no engine lists gets the benefit of the doubt."""
@@ -82,6 +95,8 @@ class ServingEngine(_Entry):
             prefill_chunk=self.default("prefill_chunk", chip),
             reserve=float(self.reserves_memory),
             supported=float(self.runs_on(chip)),
+            state_slots=self.state_slots,
+            state_share=self.state_share,
         )
 
 

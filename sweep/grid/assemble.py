@@ -3,15 +3,13 @@
 import functools
 from collections.abc import Callable
 
-import numpy as np
-
 from sweep.catalog import mechanisms, quality
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.precisions import cache_element_bytes
 from sweep.catalog.storage import weight_formats
-from sweep.grid import pools, traffic
+from sweep.grid import limits, pools, traffic
 from sweep.grid.choices import Choices
-from sweep.grid.columns import NameColumn, look_up, paired
+from sweep.grid.columns import NameColumn, distinct, look_up, mapped, paired
 from sweep.physics.arrays import Array
 from sweep.physics.records.configuration import (
     Configuration,
@@ -34,7 +32,7 @@ def configuration(choices: Choices) -> Configuration:
     engine, chips = choices.names("engine"), pools.chips_of(choices)
     containers = _containers(choices)
     return Configuration(
-        model=_models(choices.names("model")),
+        model=limits.with_full_windows(_models(choices.names("model")), choices, chips),
         formats=look_up(_formats, choices.names("model"), choices.names("precision"), containers),
         kv_bytes=look_up(cache_element_bytes, choices.names("kv_precision"), containers),
         pool=pools.main_pool(choices),
@@ -69,10 +67,8 @@ def _models(models: NameColumn) -> Model:
 
 def _containers(choices: Choices) -> NameColumn:
     """The kind of checkpoint that each engine loads. Where all agree, it spans no axis."""
-    engines = pools.engines_of(choices, pools.chips_of(choices))
-    own = ["gguf" if engine.reads_gguf else "safetensors" for engine in engines.values]
-    kinds, codes = np.unique(own, return_inverse=True)
-    return NameColumn(kinds.tolist(), codes[engines.index]) if len(kinds) > 1 else NameColumn(own)
+    engines = limits.engines_of(choices, pools.chips_of(choices))
+    return distinct(mapped(lambda engine: engine.container, engines))
 
 
 def _model_field(

@@ -92,6 +92,19 @@ def look_up(resolve: Callable[..., Any], *columns: NameColumn) -> Any:
     return jax.tree.map(lambda *numbers: np.array(numbers, float)[inverse], *records)
 
 
+def mapped(change: Callable[[Any], Any], names: NameColumn) -> NameColumn:
+    """The column of `change(value)`."""
+    return NameColumn([change(value) for value in names.values], names.index)
+
+
+def distinct(names: NameColumn) -> NameColumn:
+    """The same column with each value once. With only one, it spans no axis."""
+    places = {value: place for place, value in enumerate(dict.fromkeys(names.values))}
+    if len(places) == 1:
+        return NameColumn(list(places))
+    return NameColumn(list(places), np.array([places[one] for one in names.values])[names.index])
+
+
 def paired(combine: Callable[[Any, Any], Any], first: NameColumn, second: NameColumn) -> NameColumn:
     """The column of `combine(a, b)`."""
     values = [combine(a, b) for a in first.values for b in second.values]

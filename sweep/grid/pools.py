@@ -11,6 +11,7 @@ from sweep.catalog.prices import price_fit
 from sweep.errors import SweepError
 from sweep.grid.choices import Choices
 from sweep.grid.columns import NameColumn, look_up, paired
+from sweep.grid.limits import engines_of, limits
 from sweep.grid.shards import AUTO, Layout
 from sweep.physics.arrays import Array
 from sweep.physics.records.chip import Chip
@@ -61,10 +62,12 @@ def _blend(flag: Array, chosen: Any, otherwise: Any) -> Any:
 
 def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
     def numbers(layout: Layout) -> Shard:
-        tp, pp, dp, ep = (max(degree, 1) for degree in layout)
-        return Shard(tp, pp, dp, ep, auto_tp=layout.tp == AUTO, auto_pp=layout.pp == AUTO)
+        degrees = {name: max(size, 1) for name, size in layout._asdict().items()}
+        return Shard(**degrees, auto_tp=layout.tp == AUTO, auto_pp=layout.pp == AUTO)
 
     shard: Shard = look_up(numbers, layouts)
+    if all(layout.dcp == 1 for layout in layouts.values):
+        shard = shard._replace(dcp=None)
     if all(layout.tp != AUTO for layout in layouts.values):
         shard = shard._replace(auto_tp=None)
     if all(layout.pp != AUTO for layout in layouts.values):
@@ -74,15 +77,14 @@ def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
     return shard
 
 
-def engines_of(choices: Choices, chips: NameColumn) -> NameColumn:
-    """Each configuration's `ServingEngine`, with `auto` resolved."""
-    return paired(engine_on, choices.names("engine"), chips)
-
-
 def _engine(choices: Choices, chips: NameColumn) -> Engine:
     words, engines = choices.names("engine"), engines_of(choices, chips)
     usual = look_up(lambda word, chip: engine_on(word, chip).numbers(chip), words, chips)
     numbers: Engine = choices.with_fields("engine", usual)
+    if "engine_state_slots" not in choices.columns and all(
+        engine.state_slots == 1 for engine in engines.values
+    ):
+        numbers = numbers._replace(state_slots=None, state_share=None)
     if any(engine.timing == "roofline" for engine in engines.values):
         uniform = look_up(lambda engine: engine.timing == "roofline", engines)
         numbers = numbers._replace(uniform_routing=uniform)
@@ -91,19 +93,20 @@ def _engine(choices: Choices, chips: NameColumn) -> Engine:
     return numbers
 
 
-def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip) -> Pool:
+def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip, role: str) -> Pool:
     return Pool(
         chip=_priced(choices, chips, chip),
         shard=_shard(layouts, chips),
         engine=_engine(choices, chips),
         constants=look_up(choices.calibration.constants, choices.names("engine"), chips),
+        limits=limits(choices, chips, role),
     )
 
 
 def main_pool(choices: Choices) -> Pool:
     chips = chips_of(choices)
     chip = choices.with_fields("hardware", look_up(Hardware.numbers, chips))
-    return _pool(choices, chips, choices.names("shard"), chip)
+    return _pool(choices, chips, choices.names("shard"), chip, "main")
 
 
 def prefill_pool(choices: Choices) -> Disaggregated | None:
@@ -114,14 +117,15 @@ def prefill_pool(choices: Choices) -> Disaggregated | None:
     same = look_up(lambda chip, other: other is None or other.id == chip.id, main, own)
     chips = paired(lambda chip, other: other if other and other.id != chip.id else chip, main, own)
     layouts = paired(
-        lambda layout, other: other or layout,
+        # A prefill worker does no decoding, so it has no use for the decode worker's dcp.
+        lambda layout, other: other or layout._replace(dcp=1),
         choices.names("shard"),
         choices.names("prefill_shard"),
     )
     plain = look_up(Hardware.numbers, chips)
     chip = _blend(same, choices.with_fields("hardware", plain), plain)
     used = choices.flag("batching", "disaggregated")
-    return Disaggregated(used, _pool(choices, chips, layouts, chip))
+    return Disaggregated(used, _pool(choices, chips, layouts, chip, "prefill"))
 
 
 def pricing(choices: Choices) -> Pricing | None:

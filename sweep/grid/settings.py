@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from sweep.catalog.engines import ENGINE_WORDS
 from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
 from sweep.errors import SweepError, quoted, unknown
+from sweep.physics.records.configuration import DEGREES
 
 MOST_TOKENS = 1e8
 
@@ -74,7 +76,7 @@ SETTINGS = {setting.name: setting for setting in (
 
     Setting("precision", "Format of the weights", "native", words=("native", *PRECISIONS)),
     Setting("kv_precision", "Format of the cache", "bf16", words=tuple(CACHE_PRECISIONS)),
-    Setting("shard", "Layout over chips, such as tp4-pp2, dp8-ep8 or tp8-ppauto", "auto"),
+    Setting("shard", "Layout over chips, such as tp4-pp2, dp8-ep8, tp8-dcp8 or tp8-ppauto", "auto"),
     Setting("batch", "Requests in flight on one replica", 1, "1", 1e-6, 1e7, whole=True, log=True),
     Setting("workload", "A request log, or a preset such as chat; it supplies lengths and spreads"),
     Setting("input_tokens", "Mean prompt length", 1024, "tokens", high=MOST_TOKENS, log=True),
@@ -85,11 +87,13 @@ SETTINGS = {setting.name: setting for setting in (
             0, "tokens", high=MOST_TOKENS),
 
     Setting("engine", "Serving software; ideal is the data-sheet roofline", "auto",
-            words=("auto", "vllm", "sglang", "trtllm", "atom", "llama.cpp", "ideal")),
+            words=ENGINE_WORDS),
     Setting("engine_memory_utilization", "Share of a chip's memory that the engine may take",
             None, "1", 1e-3, 1),
     Setting("engine_prefill_chunk", "The most prompt tokens in one step",
             None, "tokens", 1, MOST_TOKENS, whole=True, log=True),
+    Setting("engine_state_slots", "Recurrent states that the engine reserves for each sequence",
+            None, "1", 1, 100, whole=True),
 
     Setting("batching", "How requests join a batch", "continuous",
             words=("continuous", "static-full", "static-timed", "disaggregated")),
@@ -151,7 +155,6 @@ SETTINGS = {setting.name: setting for setting in (
 
 REQUIRED = ("model", "hardware")
 VOICE_FIELDS = ("task_overhead", "task_deadline", "task_precomputed")
-DEGREES = ("tp", "pp", "dp", "ep")
 
 CALIBRATION_HELP = "A file from sweep calibrate; not an axis"
 

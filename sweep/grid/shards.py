@@ -7,14 +7,15 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from sweep.errors import SweepError, at, quoted, unknown
-from sweep.grid.settings import DEGREES, folded_key
+from sweep.grid.settings import folded_key
+from sweep.physics.records.configuration import DEGREES
 
 MAX_DEGREE = 65536
 MAX_TABLE_LAYOUTS = 100_000
 AUTO = 0
 
-_PART = r"(tp|pp|dp|ep)[=:]?(\d{1,9}|auto)"
-_HOW = 'Write it like "tp4", "tp4-pp2", "dp8-ep8", "tp8-ppauto" or "auto".'
+_PART = rf"({'|'.join(DEGREES)})[=:]?(\d{{1,9}}|auto)"
+_HOW = 'Write it like "tp4", "tp4-pp2", "dp8-ep8", "tp8-dcp8", "tp8-ppauto" or "auto".'
 
 
 class Layout(NamedTuple):
@@ -22,6 +23,12 @@ class Layout(NamedTuple):
     pp: int = 1
     dp: int = 1
     ep: int = 1
+    dcp: int = 1
+
+    @property
+    def chips(self) -> int:
+        """With an automatic pp, those of one stage."""
+        return self.tp * max(self.pp, 1) * self.dp
 
     @property
     def label(self) -> str:
@@ -54,7 +61,7 @@ def _degree(name: str, size: object) -> int:
 
 
 def expand_layouts(table: Mapping[object, object]) -> list[Layout]:
-    """Every combination, but for those over `max_chips` and those whose ep fits no stage."""
+    """Every combination, but for those over `max_chips` and those whose ep or dcp cannot fit."""
     given = {folded_key(key): value for key, value in table.items()}
     if strays := given.keys() - {*DEGREES, "max_chips"}:
         raise unknown("key", min(strays), [*DEGREES, "max_chips"])
@@ -63,12 +70,14 @@ def expand_layouts(table: Mapping[object, object]) -> list[Layout]:
     if math.prod(map(len, choices)) > MAX_TABLE_LAYOUTS:
         raise SweepError(f"more than the limit of {MAX_TABLE_LAYOUTS:,} layouts. List fewer.")
     layouts = [
-        Layout(tp, pp, dp, ep)
-        for tp, pp, dp, ep in itertools.product(*choices)
-        if tp * max(pp, 1) * dp <= most and tp * dp % ep == 0
+        one
+        for one in itertools.starmap(Layout, itertools.product(*choices))
+        if one.chips <= most and one.tp * one.dp % one.ep == 0 and one.tp % one.dcp == 0
     ]
     if not layouts:
-        raise SweepError("no layout is left. Raise max_chips, and let some ep divide tp × dp.")
+        raise SweepError(
+            "no layout is left. Raise max_chips, and let some ep divide tp × dp, and some dcp tp."
+        )
     return layouts
 
 

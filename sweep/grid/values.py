@@ -8,6 +8,7 @@ from typing import Any
 
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.chips import Hardware, find_chip
+from sweep.catalog.engines import ENGINES
 from sweep.catalog.models import find_model
 from sweep.catalog.precisions import OTHER_SPELLINGS
 from sweep.catalog.scores import BENCHMARKS
@@ -24,7 +25,8 @@ SHARD_SETTINGS = ("shard", "prefill_shard")
 MOST_MULTIPLE = 1e6
 
 _EXAMPLES = {"bytes": "80 GB", "bytes/s": "3 TB/s", "FLOP/s": "989 TFLOP/s"}
-_SYNONYMS = {"tensorrtllm": "trtllm", "true": "on", "false": "off", **OTHER_SPELLINGS}
+_SYNONYMS = {"true": "on", "false": "off", **OTHER_SPELLINGS}
+_SYNONYMS |= {other: name for name, engine in ENGINES.items() for other in engine.spellings}
 
 
 @dataclass(frozen=True)

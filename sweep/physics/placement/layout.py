@@ -1,26 +1,28 @@
-"""Which layouts an engine can run, and the one that `auto` stands for."""
+"""Which layouts suit a model, and the one that `auto` stands for."""
 
 from typing import NamedTuple
 
+import jax
+
 from sweep.physics.arrays import Array, Mask, xp
 from sweep.physics.numerics import divides, repeat, stop_gradient, whole_up
-from sweep.physics.placement import memory
+from sweep.physics.placement import limits, memory
 from sweep.physics.records.configuration import Configuration, Pool, Shard, Traffic
 from sweep.physics.records.model import Model
 
 DOUBLINGS = 12
 MOST_TP = 2.0**DOUBLINGS
-
-
-def _heads_allow(model: Model, shard: Shard) -> Mask:
-    kv_heads_allow = divides(shard.tp, model.kv_heads) | divides(model.kv_heads, shard.tp)
-    allowed = divides(shard.tp, model.heads) & kv_heads_allow
-    return allowed if shard.spatial is None else allowed | (shard.spatial > 0)
+CORRECTIONS = 2
 
 
 def possible(model: Model, shard: Shard) -> Mask:
+    """Whether the model can be split so at all. `limits` has what one engine refuses."""
     experts_allow = divides(shard.ep, shard.tp * shard.dp) & (shard.ep <= model.experts)
-    return _heads_allow(model, shard) & experts_allow & (shard.pp <= model.layers)
+    allowed = limits.heads_allow(model, shard) & experts_allow & (shard.pp <= model.layers)
+    if shard.dcp is None:
+        return allowed
+    # The chips of a dcp group must be ones that would hold copies of the same heads.
+    return allowed & ((shard.dcp == 1) | divides(shard.dcp * model.kv_heads, shard.tp))
 
 
 def chips(shard: Shard) -> Array:
@@ -33,11 +35,12 @@ class Holding(NamedTuple):
     room: Array
     whole: Array  # in a single stage
     fixed: Array  # in an end stage, however few its layers
-    layer: Array  # for each layer, with its cache
+    layer: Array  # for the mean layer, with its cache
 
 
 def _holding(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Holding:
-    model, need = config.model, memory.needs(config, shard, traffic)
+    model = config.model
+    need = memory.needs(config, pool._replace(shard=shard._replace(pp=1.0)), traffic)
     cache = need.prefix + need.request * memory.rank_requests(traffic, shard)
     room = memory.allowance(pool) - memory.reserve(model, pool, shard)
     kept: Array = 1.0
@@ -46,11 +49,10 @@ def _holding(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) 
         if config.offload.auto is not None:
             kept = kept * (1 - config.offload.auto)
 
-    piped = shard._replace(pp=2.0)
-    fixed = kept * memory.stage_weights(need, piped, 0.0)
-    divisible = kept * memory.stage_weights(need, piped, 1.0) - fixed + cache
-    whole = kept * (need.layers + need.tables) + cache
-    return Holding(room, whole, fixed, layer=xp.maximum(divisible, 1.0) / model.layers)
+    whole = kept * need.weights + cache
+    ends = kept if shard.spatial is None else kept * (1 - shard.spatial)
+    divisible = xp.maximum(whole - ends * need.tables, 1.0)
+    return Holding(room, whole, fixed=ends * need.end_table, layer=divisible / model.layers)
 
 
 def _stages_needed(model: Model, held: Holding) -> Array:
@@ -60,6 +62,18 @@ def _stages_needed(model: Model, held: Holding) -> Array:
     return xp.where(held.whole <= held.room, 1.0, xp.where(layers_a_stage >= 1, stages, xp.inf))
 
 
+def _enough_stages(config: Configuration, pool: Pool, traffic: Traffic) -> Array:
+    """The pool's pp, raised where its fullest stage holds heavier layers than the mean."""
+    layers, traffic = config.model.layers, traffic._replace(request_rate=None)
+
+    def shorten(_: Array, pp: Array) -> Array:
+        held = memory.memory(config, pool._replace(shard=pool.shard._replace(pp=pp)), traffic)
+        more = whole_up(layers / xp.maximum(whole_up(layers / pp) - 1, 1.0))
+        return xp.where((held.cache > held.budget) & (pp > 1), more, pp)
+
+    return repeat(CORRECTIONS, shorten, pool.shard.pp)
+
+
 def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     """The pool with numbers in place of `auto`."""
     if pool.shard.auto_pp is None:
@@ -67,6 +81,7 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     # A layout is whole numbers, and has no gradient.
     frozen_config, frozen, traffic = stop_gradient((config, pool, traffic))
     shard = frozen.shard
+    no_pipeline = frozen.limits.refused.get("pp", 0.0) > 0
 
     def holding(tp: Array) -> Holding:
         return _holding(frozen_config, frozen, shard._replace(tp=tp), traffic)
@@ -77,15 +92,20 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     def widen(doubling: Array, tp_and_stages: tuple[Array, Array]) -> tuple[Array, Array]:
         tp, stages = tp_and_stages
         wider = xp.round(2 ** (doubling + 1))
-        wanted = xp.where(wider <= frozen.chip.domain_chips, stages > 1, xp.isinf(stages))
-        allowed = _heads_allow(frozen_config.model, shard._replace(tp=wider))
+        before_stages = (wider <= frozen.chip.domain_chips) | no_pipeline
+        wanted = xp.where(before_stages, stages > 1, xp.isinf(stages))
+        widened = frozen._replace(shard=shard._replace(tp=wider))
+        refused = limits.refused(frozen_config, widened, limits.TP_FEATURES)
+        allowed = limits.heads_allow(frozen_config.model, widened.shard) & xp.logical_not(refused)
         step = wanted & allowed & (shard.auto_tp > 0)  # type: ignore[operator]
         return xp.where(step, wider, tp), xp.where(step, stages_at(wider), stages)
 
     given = holding(shard.tp)
     tp, stages = shard.tp, _stages_needed(frozen_config.model, given)
     if shard.auto_tp is not None:
-        start = xp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp)
+        start = xp.broadcast_arrays(
+            tp, stages, frozen.chip.domain_chips, shard.auto_tp, *jax.tree.leaves(frozen.limits[:3])
+        )
         first: tuple[Array, Array] = start[0], start[1]
         tp, stages = repeat(DOUBLINGS, widen, first)
         if shard.spatial is not None:
@@ -95,5 +115,7 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
             tp, stages = xp.where(spread, fewest, tp), xp.where(spread, stages_at(fewest), stages)
     # Where nothing fits, one layer to a stage is the nearest miss, and `status` says so.
     stages = xp.minimum(stages, frozen_config.model.layers)
+    estimated = frozen._replace(shard=shard._replace(tp=tp, pp=stages))
+    stages = _enough_stages(frozen_config, estimated, traffic)
     pp = xp.where(pool.shard.auto_pp > 0, stages, shard.pp)
     return pool._replace(shard=shard._replace(tp=tp, pp=pp))

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, materialize, whole_up
+from sweep.physics.placement import stages
 from sweep.physics.placement.model_size import entries_kept
-from sweep.physics.records.configuration import Configuration, Pool, Shard, Traffic
+from sweep.physics.records.configuration import Configuration, Engine, Pool, Shard, Traffic
 from sweep.physics.records.model import Cache, Formats, Model
 
 GIB = 2.0**30
@@ -35,10 +36,10 @@ class Weights(NamedTuple):
 
 
 class Needs(NamedTuple):
-    """Bytes that one chip must hold, were there only one stage."""
+    """Bytes that one chip must hold, in the fullest stage."""
 
-    layers: Array  # weights that stages divide among themselves
-    tables: Array  # the embedding and the head together
+    weights: Array
+    tables: Array  # the whole model's embedding and head together
     end_table: Array  # the larger of the two, which an end stage holds
     request: Array  # one request's own cache at full length
     prefix: Array  # cache that the whole batch shares
@@ -55,10 +56,19 @@ class Memory(NamedTuple):
     offload: Array
 
 
+def _unless_spatial(shard: Shard, usual: Array, even: Array) -> Array:
+    """SRAM chips split everything evenly."""
+    return usual if shard.spatial is None else xp.where(shard.spatial > 0, even, usual)
+
+
 def ways(shard: Shard, most: Array) -> Array:
     """How many ways tp splits something that engines split at `most` ways, and copy beyond."""
-    limited = at_most(shard.tp, most)
-    return limited if shard.spatial is None else xp.where(shard.spatial > 0, shard.tp, limited)
+    return _unless_spatial(shard, at_most(shard.tp, most), shard.tp)
+
+
+def cache_ways(shard: Shard, cache: Cache) -> Array:
+    """tp splits a cache by head, and dcp splits by token what tp would copy."""
+    return ways(shard, cache.heads if shard.dcp is None else cache.heads * shard.dcp)
 
 
 def attention_parameters(model: Model, shard: Shard) -> Array:
@@ -103,15 +113,55 @@ def entry_bytes(cache: Cache, kv_bytes: Array) -> Array:
 def cache_bytes(model: Model, kv_bytes: Array, shard: Shard, tokens: Array) -> Array:
     """One sequence's cache on one chip, without its recurrent state."""
     return sum(
-        entry_bytes(cache, kv_bytes) * entries_kept(cache, tokens) / ways(shard, cache.heads)
+        entry_bytes(cache, kv_bytes) * entries_kept(cache, tokens) / cache_ways(shard, cache)
         for cache in model.caches
     )
 
 
-def _model_needs(
-    model: Model, formats: Formats, kv_bytes: Array, shard: Shard, traffic: Traffic
-) -> Needs:
-    weights = weight_bytes(model, formats, shard)
+def stage_share(model: Model, shard: Shard) -> Array:
+    """The share of the layers in the fullest stage."""
+    return stages.most_layers(model, shard.pp) / model.layers
+
+
+def _stage_caches(model: Model, shard: Shard) -> Model:
+    """The model with just the caches and the state of its fullest stage."""
+    layers, even = stages.most_layers(model, shard.pp), stage_share(model, shard)
+
+    def cut(cache: Cache) -> Cache:
+        share = _unless_spatial(shard, stages.share_of_kind(model, layers, cache.layers), even)
+        sizes = ("elements", "wide_elements", "scale_bytes")
+        return cache._replace(**{name: share * getattr(cache, name) for name in sizes})
+
+    caches = tuple(map(cut, model.caches))
+    return model._replace(caches=caches, state_bytes=even * model.state_bytes)
+
+
+def _stage_weights(model: Model, weights: Weights, shard: Shard, draft: Array) -> Array:
+    """The first stage also holds the embedding, and the last the head and any draft."""
+    first, middle, last = (
+        stage.layers * (weights.attention + weights.small)
+        + stage.mlp * weights.mlp
+        + stage.experts * (weights.shared_experts + weights.routed_experts)
+        for stage in stages.first_middle_last(model, shard.pp)
+    )
+    piped = xp.maximum(xp.maximum(first + weights.embedding, middle), last + weights.head + draft)
+    whole = _layers(weights) + _tables(model, weights) + draft
+    even = stage_share(model, shard) * whole
+    return xp.where(shard.pp > 1, _unless_spatial(shard, piped, even), whole)
+
+
+def _layers(weights: Weights) -> Array:
+    return weights.dense + weights.routed_experts
+
+
+def _tables(model: Model, weights: Weights) -> Array:
+    return weights.embedding + (1 - model.tied) * weights.head
+
+
+def _sequence_needs(
+    model: Model, kv_bytes: Array, shard: Shard, traffic: Traffic
+) -> tuple[Array, Array, Array]:
+    """The shared prefix, one request's own tokens, and one state for each of its sequences."""
     length = traffic.input_tokens + traffic.output_tokens
 
     def beyond(tokens: Array) -> Array:
@@ -119,39 +169,47 @@ def _model_needs(
         return cache_bytes(model, kv_bytes, shard, length - tokens)
 
     prefix = at_most(traffic.shared_tokens, traffic.input_tokens)
-    further_samples = (traffic.samples - 1) * beyond(traffic.input_tokens)
+    return (
+        cache_bytes(model, kv_bytes, shard, prefix),
+        beyond(prefix) + (traffic.samples - 1) * beyond(traffic.input_tokens),
+        traffic.samples * state_bytes(model, shard),
+    )
+
+
+def _with_states(config: Configuration, engine: Engine, tokens: Array, state: Array) -> Array:
+    """A request's share of the cache, with the recurrent states that the engine reserves for it.
+
+    A state cannot be wound back, so speculation keeps one for each token that it proposes.
+    """
+    proposed: Array = 0.0
+    if config.decoding is not None:
+        proposed = config.decoding.speculative * config.decoding.tokens
+    if engine.state_slots is None or engine.state_share is None:
+        return tokens + state * (1 + proposed)
+    states = state * (engine.state_slots + proposed)
+    pool_share = xp.where(engine.state_slots > 1, engine.state_share, 1.0)
+    return at_least(tokens + states, states / pool_share)
+
+
+def needs(config: Configuration, pool: Pool, traffic: Traffic) -> Needs:
+    model, shard = config.model, pool.shard
+    weights = weight_bytes(model, config.formats, shard)
+    own = _sequence_needs(_stage_caches(model, shard), config.kv_bytes, shard, traffic)
+    (prefix, tokens, state), draft_weights = own, 0.0
+    if config.decoding is not None:
+        draft, used = config.decoding.draft, config.decoding.speculative
+        small = weight_bytes(draft.model, draft.formats, shard)
+        draft_weights = used * (_layers(small) + draft.own_tables * _tables(draft.model, small))
+        extra = _sequence_needs(draft.model, config.kv_bytes, shard, traffic)
+        used = used * _unless_spatial(shard, 1.0, stage_share(model, shard))
+        prefix, tokens, state = (mine + used * its for mine, its in zip(own, extra, strict=True))
     return Needs(
-        layers=weights.dense + weights.routed_experts,
-        tables=weights.embedding + (1 - model.tied) * weights.head,
+        weights=_stage_weights(model, weights, shard, draft_weights),
+        tables=_tables(model, weights),
         end_table=xp.maximum(weights.embedding, weights.head),
-        request=beyond(prefix) + further_samples + traffic.samples * state_bytes(model, shard),
-        prefix=cache_bytes(model, kv_bytes, shard, prefix),
+        request=_with_states(config, pool.engine, tokens, state),
+        prefix=prefix,
     )
-
-
-def needs(config: Configuration, shard: Shard, traffic: Traffic) -> Needs:
-    own = _model_needs(config.model, config.formats, config.kv_bytes, shard, traffic)
-    if config.decoding is None:
-        return own
-    draft, used = config.decoding.draft, config.decoding.speculative
-    extra = _model_needs(draft.model, draft.formats, config.kv_bytes, shard, traffic)
-    return own._replace(
-        layers=own.layers + used * (extra.layers + draft.own_tables * extra.tables),
-        request=own.request + used * extra.request,
-        prefix=own.prefix + used * extra.prefix,
-    )
-
-
-def stage_share(model: Model, shard: Shard) -> Array:
-    """The share of the layers in the fullest stage."""
-    return whole_up(model.layers / shard.pp) / model.layers
-
-
-def stage_weights(need: Needs, shard: Shard, share: Array) -> Array:
-    tables = xp.where(shard.pp > 1, need.end_table, need.tables)
-    if shard.spatial is not None:
-        tables = xp.where(shard.spatial > 0, share * need.tables, tables)
-    return share * need.layers + tables
 
 
 def reserve(model: Model, pool: Pool, shard: Shard) -> Array:
@@ -173,12 +231,11 @@ def rank_requests(traffic: Traffic, shard: Shard) -> Array:
 
 def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
     shard = pool.shard
-    need, share = needs(config, shard, traffic), stage_share(config.model, shard)
+    need = needs(config, pool, traffic)
     reserved = reserve(config.model, pool, shard)
     room = allowance(pool) - reserved
-    request, prefix = at_least(share * need.request, 1.0), share * need.prefix
     weights, room, request, prefix = materialize(
-        (stage_weights(need, shard, share), room, request, prefix)
+        (need.weights, room, at_least(need.request, 1.0), need.prefix)
     )
     cache = prefix + request * rank_requests(traffic, shard)
 

@@ -18,11 +18,16 @@ VARIED_CV = 0.5 / 3**0.5
 """Of `lengths = "varied"`: uniform from half to one and a half times the mean."""
 
 
+DEGREES = ("tp", "pp", "dp", "ep", "dcp")
+"""The parallel degrees. Each is a field of `Shard`, a part of a shard's label, and a result."""
+
+
 class Shard(NamedTuple):
     tp: Array
     pp: Array
     dp: Array
     ep: Array
+    dcp: Array | None = None  # tp chips over which a cache is split by token
     auto_tp: Array | None = None  # flags: the degree is chosen to fit memory
     auto_pp: Array | None = None
     spatial: Array | None = None  # flag: SRAM chips, which split everything evenly
@@ -35,6 +40,17 @@ class Engine(NamedTuple):
     supported: Array  # flag: it runs on this chip
     uniform_routing: Array | None = None  # flag: every expert is equally popular
     half_sums: Array | None = None  # flag: it sums in 16 bits, which doubles a GeForce card's rate
+    state_slots: Array | None = None  # recurrent states reserved for a sequence, if not just one
+    state_share: Array | None = None  # of the cache, that its pool of such states may take
+
+
+class Limits(NamedTuple):
+    """What the engine will not do with this model, in these formats, on this chip."""
+
+    refused: dict[str, Array]  # flags, by the feature of a layout that each refuses
+    dense_tp: Array = 0.0  # tp must divide it to keep groups of quantised weights whole; 0 if any
+    expert_tp: Array = 0.0  # the same for the chips that share one expert
+    obtainable: Array = 0.0  # flag: the checkpoints that it needs exist, or it makes them
 
 
 class Pool(NamedTuple):
@@ -44,6 +60,7 @@ class Pool(NamedTuple):
     shard: Shard
     engine: Engine
     constants: Constants
+    limits: Limits = Limits({})
 
 
 class Traffic(NamedTuple):

@@ -56,6 +56,7 @@ class Model(NamedTuple):
 
     sublayers: Array  # mixers and feed-forward blocks; each ends in one all-reduce
     expert_layers: Array
+    dense_layers: Array  # of `layers`, those without routed experts; scaling leaves both alone
     shared_expert_layers: Array
     qk_norm_layers: Array
     latent_layers: Array
