@@ -15,10 +15,10 @@ from sweep.compute.points import TableSource
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, quoted
 from sweep.grid.grid import Grid, load_grid
-from sweep.grid.rows import Rows, table_rows, warn_of_slips
+from sweep.grid.rows import NAMED, Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
 from sweep.grid.units import quantity, unit_size
-from sweep.io.tables import Table, read_table
+from sweep.io.tables import KnownHeaders, Table, read_table
 
 MeasurementSource: TypeAlias = TableSource | Sequence[str | PathLike[str]]
 
@@ -31,6 +31,7 @@ FIXED_LENGTH_SOURCES = ("aiconfigurator", "cloudrift", "tpu-recipes")
 """Published runs whose requests were all alike, though their tables do not say so."""
 
 _KNOWN = (*SETTINGS, *METRICS, "chip_watts", "source", "flag")
+_HEADERS = KnownHeaders(_KNOWN, text=(*NAMED, "source"))
 
 
 @dataclass(frozen=True)
@@ -119,10 +120,10 @@ def _frame(source: Any) -> tuple[pd.DataFrame, list[str]]:
     """One source in base units, with the place of each row."""
     is_path = isinstance(source, str | PathLike)
     if is_path and is_client_file(path := Path(source).expanduser()):
-        table = read_table(pd.DataFrame(read_client_file(path)), _KNOWN)
+        table = read_table(pd.DataFrame(read_client_file(path)), _HEADERS)
         places = [f"{path}, run {row + 1}" for row in range(table.rows)]
     else:
-        table = read_table(source, _KNOWN)
+        table = read_table(source, _HEADERS)
         warn_of_slips(table, harmless=(*RESULTS, *_KNOWN))
         places = [table.place(row) for row in range(table.rows)]
     frame = pd.DataFrame({name: _cells(table, name) for name in _KNOWN if name in table.columns})

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sweep.errors import SweepError, at, quoted
 from sweep.grid.settings import SETTINGS, Setting, find_setting, folded_key
+from sweep.grid.source import check_dotted_keys
 from sweep.grid.units import quantity
 from sweep.io import files
 
@@ -95,6 +96,7 @@ def _value(setting: Setting, text: str) -> Any:
 
 
 def _toml_value(setting: Setting, text: str) -> Any:
+    check_dotted_keys(text, "the value")
     try:
         (value,) = tomllib.loads(f"value = {text}").values()
     except RecursionError:

@@ -17,10 +17,10 @@ from sweep.dataset.netcdf import open_result
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError
 from sweep.grid.grid import load_grid
-from sweep.grid.rows import Rows, table_rows, warn_of_slips
+from sweep.grid.rows import NAMED, Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
 from sweep.grid.source import GRID_ATTRIBUTE, GridSource, is_netcdf
-from sweep.io.tables import Table, read_table
+from sweep.io.tables import KnownHeaders, Table, read_table
 from sweep.physics.records.configuration import Configuration
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | xr.Dataset | dict[str, Any]
@@ -39,7 +39,7 @@ def read_rows(
             raise SweepError("the dataset is a grid, not a list of points. Use `run` to repeat it.")
         grid = source if grid is None and GRID_ATTRIBUTE in source.attrs else grid
         source = {name: source[name].values[()] for name in held_settings(source, settings)}
-    table = read_table(source, [*SETTINGS, *RESULTS, "chip_watts"])
+    table = read_table(source, KnownHeaders([*SETTINGS, *RESULTS, "chip_watts"], text=NAMED))
     warn_of_slips(table, harmless=RESULTS)
     overridden = {folded_key(key) for key, value in settings.items() if value is not None}
     return table_rows(table, load_grid(grid, settings), overridden), table

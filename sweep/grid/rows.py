@@ -13,8 +13,10 @@ from sweep.grid.columns import Column, column
 from sweep.grid.grid import Grid, implied_task, missing
 from sweep.grid.settings import DEGREES, OTHER_NAMES, REQUIRED, SETTINGS, folded_key
 from sweep.grid.supplied import LENGTHS
-from sweep.grid.values import parse_value
-from sweep.io.tables import Table
+from sweep.grid.values import Records, parse_value
+from sweep.io.tables import Table, is_gap
+
+NAMED = tuple(name for name, setting in SETTINGS.items() if not setting.numeric)
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def _column(table: Table, name: str, grid: Grid) -> tuple[Axis, np.ndarray]:
     values = []
     for code, cell in enumerate(cells.tolist()):
         try:
-            if not pd.isna(cell):
+            if not is_blank(cell, grid.records):
                 typed = f"{cell!r} {unit}" if unit and isinstance(cell, float) else cell
                 values.append(parse_value(SETTINGS[name], typed, grid.records))
             elif fallback is not None and not fallback.is_dimension:
@@ -80,6 +82,13 @@ def _column(table: Table, name: str, grid: Grid) -> tuple[Axis, np.ndarray]:
             with at(f"{table.place(int(np.argmax(codes == code)))}: {name}"):
                 raise
     return Axis(tuple(values), is_dimension=True), codes
+
+
+def is_blank(cell: object, records: Records) -> bool:
+    """`NA` marks an empty cell, unless the grid defines a model or chip of that name."""
+    if isinstance(cell, str):
+        return is_gap(cell) and cell not in (*records.models, *records.chips)
+    return bool(pd.isna(cell))
 
 
 def _default(name: str, grid: Grid) -> Any:

@@ -18,6 +18,8 @@ FORMAT_ATTRIBUTE = "sweep_format"
 GRID_ATTRIBUTE = "sweep_grid"
 
 _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
+_DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{files.MAX_NESTING + 1}}}", re.MULTILINE)
 _TYPOGRAPHY = str.maketrans(
     {"“": '"', "”": '"', "„": '"', "\u2018": "'", "\u2019": "'", "\xa0": " "}
 )
@@ -101,6 +103,7 @@ def recorded_grid(attributes: Mapping[str, Any], place: str) -> dict[str, Any]:
 
 def parse_toml(text: str, place: str) -> dict[str, Any]:
     """TOML, forgiving the quotes and spaces that a word processor puts in."""
+    check_dotted_keys(text.translate(_TYPOGRAPHY), place)
     try:
         try:
             document = tomllib.loads(text)
@@ -109,13 +112,15 @@ def parse_toml(text: str, place: str) -> dict[str, Any]:
     except RecursionError:
         raise files.too_deep(place) from None
     except ValueError as error:
-        mend = 'Put text in quotes, as in precision = "fp8", and close every bracket.'
-        if "\\" in str(error) or "hex value" in str(error):
-            mend = "Write a Windows path with forward slashes, or in 'single quotes'."
-        elif text.lstrip().startswith("```"):
-            mend = "It is inside a Markdown fence: remove the ``` lines."
-        elif "twice" in str(error) or "overwrite" in str(error):
-            mend = "Give each key and table once."
-        raise SweepError(f"{place}: not valid TOML: {error}. {mend}") from None
+        raise SweepError(
+            f'{place}: not valid TOML: {error}. TOML has text in quotes (precision = "fp8"), '
+            "forward slashes in paths, each key once, brackets closed, and no Markdown fence."
+        ) from None
     files.check_nesting(document, place)
     return document
+
+
+def check_dotted_keys(text: str, place: str) -> None:
+    """Before parsing, since `tomllib` takes memory as the square of a key's parts."""
+    if _DEEP_KEY.search(text):
+        raise files.too_deep(place)

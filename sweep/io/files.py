@@ -1,95 +1,120 @@
 """Read users' files however they were saved, and write ours without damaging an earlier one."""
 
-import codecs
+import gzip
+import io
 import json
 import os
+import re
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-from sweep.errors import SweepError
+from charset_normalizer import from_bytes
+
+from sweep.errors import SweepError, quoted
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 MAX_TABLE_BYTES = 256 * 2**20
 MAX_NESTING = 32
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = [
+    "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"
+]  # fmt: skip
+_SAMPLE_BYTES = 2**20
+
+
+@contextmanager
+def open_bytes(path: Path, limit: int) -> Iterator[IO[bytes]]:
+    """The file, unpacked if it ends in .gz, and able to seek even if it is a pipe."""
+    try:
+        with ExitStack() as opened:
+            if "\0" in str(path):
+                raise FileNotFoundError("no such file")
+            file: Any = opened.enter_context(path.open("rb"))
+            if not path.is_file():
+                file = io.BytesIO(file.read((limit := min(limit, MAX_TABLE_BYTES)) + 1))
+            if file.seek(0, os.SEEK_END) > limit:
+                raise too_large(path, limit)
+            file.seek(0)
+            yield opened.enter_context(gzip.open(file)) if path.suffix.lower() == ".gz" else file
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise SweepError(f"{path}: cannot be read ({cause}). Check the path and file.") from None
+
+
+@contextmanager
+def open_text(path: Path, limit: int) -> Iterator[IO[str]]:
+    """The file as text with plain newlines, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
+    with open_bytes(path, limit) as file:
+        sample = file.read(_SAMPLE_BYTES)
+        while len(sample) > _SAMPLE_BYTES // 2 and sample[-1] > 127:
+            sample = sample[:-4]  # so that it does not end inside a character
+        best = from_bytes(sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False).best()
+        if best is None or "\0" in str(best):
+            raise SweepError(f"{path}: not a text file. Save it as plain text in UTF-8.")
+        file.seek(0)
+        encoding = "utf_8_sig" if best.encoding == "utf_8" else best.encoding
+        with io.TextIOWrapper(file, encoding, errors="replace") as text:
+            yield text
 
 
 def read_text(path: Path, limit: int = MAX_DOCUMENT_BYTES) -> str:
-    """The file's text with plain newlines, from UTF-8, UTF-16, UTF-32 or Windows-1252."""
-    try:
-        with path.open("rb") as file:
-            too_large = os.fstat(file.fileno()).st_size > limit
-            data = b"" if too_large else file.read(limit + 1)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise SweepError(f"{path}: cannot be read ({cause}). Check the path.") from None
-    if too_large or len(data) > limit:
-        raise SweepError(
-            f"{path}: larger than the limit of {limit // 2**20} MiB. "
-            "Check that this is the right file, or split it."
-        )
-    text = _decode(data)
-    if "\0" in text:
-        raise SweepError(f"{path}: not a text file. Save it as plain text in UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff").rstrip("\x1a")
+    with open_text(path, limit) as file:
+        text = file.read(limit + 1)
+    if len(text) > limit:
+        raise too_large(path, limit)
+    return text.lstrip("\ufeff").rstrip("\x1a")
 
 
-def _decode(data: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, errors="replace")
-    # Without a mark, UTF-16 shows itself by the zero half of each ASCII character.
-    for half, encoding in ((data[1:200:2], "utf-16-le"), (data[0:200:2], "utf-16-be")):
-        if half and half.count(0) > 0.7 * len(half):
-            return data.decode(encoding, errors="replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", errors="replace")
+def too_large(path: Path, limit: int) -> SweepError:
+    return SweepError(
+        f"{path}: larger than the limit of {limit // 2**20:,} MiB. "
+        "Check that this is the right file, or split it."
+    )
 
 
-def parse_json(text: str, place: str) -> Any:
+def parse_json(text: str, place: str, first_line: int = 1) -> Any:
     """JSON as Python writes it, bare `Infinity` and `NaN` included."""
-    try:
+    with _json_errors(place, first_line):
         document = json.loads(text)
-    except json.JSONDecodeError as error:
-        cause = _json_fault(text, error)
-        raise SweepError(f"{place}, line {error.lineno}: not valid JSON: {cause}") from None
-    except RecursionError:
-        raise too_deep(place) from None
-    except ValueError:
-        raise SweepError(f"{place}: holds a number too long to read. Mend it.") from None
     check_nesting(document, place)
     return document
 
 
-def _json_fault(text: str, error: json.JSONDecodeError) -> str:
-    before, after = text[: error.pos].rstrip(), text[error.pos :].lstrip()
-    if not text.strip():
-        return "the file is empty. Save it again."
-    if after.startswith(("//", "/*", "#")):
-        return "JSON has no comments. Remove this one."
-    if after.startswith("```"):
-        return "it is inside a Markdown fence. Remove the ``` lines."
-    if "trailing comma" in error.msg or (before.endswith(",") and after.startswith(("}", "]"))):
-        return "a comma stands before a closing bracket. Remove it."
-    if after.startswith(("'", "“", "”")):
-        return 'text needs straight double quotes, as in "name".'
-    return f"{error.msg}. Mend that line."
-
-
 def read_json(path: Path) -> Any:
     return parse_json(read_text(path), str(path))
+
+
+def read_json_values(path: Path, limit: int) -> list[tuple[int, Any]]:
+    """Each of the JSON values that follow one another in a file, after its line's number."""
+    text, decoder, start = read_text(path, limit), json.JSONDecoder(), re.compile(r"\S")
+    values, line, counted, end = [], 1, 0, 0
+    while found := start.search(text, end):
+        line, counted = line + text.count("\n", counted, found.start()), found.start()
+        with _json_errors(str(path), 1):
+            value, end = decoder.raw_decode(text, found.start())
+        values.append((line, value))
+    return values
+
+
+@contextmanager
+def _json_errors(place: str, first_line: int) -> Iterator[None]:
+    try:
+        yield
+    except json.JSONDecodeError as error:
+        near = quoted(error.doc[error.pos : error.pos + 30].partition("\n")[0])
+        raise SweepError(
+            f"{place}, line {first_line + error.lineno - 1}: not valid JSON: {error.msg}, at "
+            f'{near}. JSON has straight "double quotes", closes every bracket, and has no '
+            "comments, no Markdown fence and no comma before a closing bracket."
+        ) from None
+    except RecursionError:
+        raise too_deep(place) from None
+    except ValueError:
+        raise SweepError(f"{place}: holds a number too long to read. Mend it.") from None
 
 
 def too_deep(place: str) -> SweepError:

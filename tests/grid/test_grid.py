@@ -212,3 +212,12 @@ def test_a_grid_pasted_with_its_fence_says_so(tmp_path):
     path.write_text('```toml\nmodel = "Qwen3-8B"\n```\n')
     with pytest.raises(sweep.SweepError, match="Markdown fence"):
         load_grid(path)
+
+
+@pytest.mark.parametrize("form", ["{key} = 1", "[{key}]", "x = {{ {key} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", '"a.b" '])
+def test_a_key_of_many_parts_is_refused_before_it_is_parsed(tmp_path, monkeypatch, form, part):
+    (tmp_path / "grid.toml").write_text(form.format(key=".".join([part] * 20_000)))
+    monkeypatch.setattr("tomllib.loads", lambda text: pytest.fail("parsed"))
+    with pytest.raises(sweep.SweepError, match="nested deeper than the limit of 32"):
+        load_grid(tmp_path / "grid.toml")

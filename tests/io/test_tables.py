@@ -1,6 +1,5 @@
 import csv
 import io
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweep.errors import SweepError
-from sweep.io.tables import read_table
+from sweep.io.tables import KnownHeaders, read_table
+from sweep.io.tables.cells import clean
 
-KNOWN = ("model", "batch", "input_tokens", "ttft", "tpot", "hardware_memory")
+NAMES = ("model", "batch", "input_tokens", "ttft", "tpot", "hardware_memory")
+KNOWN = KnownHeaders(NAMES, text=["model"], aliases={"batch": ["max_concurrency", "users"]})
 CLEAN = "model,input_tokens,ttft\nQwen3-8B,1024,0.5\nR1,16384,\n"
 EXPECTED = {"model": ["Qwen3-8B", "R1"], "input_tokens": [1024, 16384], "ttft": [0.5, None]}
 
@@ -83,6 +84,13 @@ def test_a_row_of_units_joins_the_header(read):
     assert table.units == {"ttft": "s", "tpot": "ms"}
 
 
+def test_a_row_of_units_may_describe_the_other_columns_too(read):
+    table = read(
+        "model,batch,input_tokens,tpot,note\nname,requests,tokens,ms/token,text\na,1,2,3,\n"
+    )
+    assert (table.rows, table.units) == (1, {"input_tokens": "tokens", "tpot": "ms/token"})
+
+
 def test_cells_with_units_stay_text_in_plain_spelling(read):
     table = read("model;ttft\nLlama-3.1;0,5 s\n01-ai/Yi;1.500\xa0ms\nx;2\ny;\n")
     assert table.columns["ttft"].tolist() == ["0.5 s", "1500 ms", 2.0, None]
@@ -149,11 +157,68 @@ def test_other_columns_never_stop_a_file(read):
     }
 
 
-def test_a_workbook_is_named(tmp_path):
-    with zipfile.ZipFile(tmp_path / "runs.xlsx", "w") as workbook:
-        workbook.writestr("xl/workbook.xml", "<workbook/>")
-    with pytest.raises(SweepError, match=r"runs.xlsx: this is a workbook.*as CSV"):
-        read_table(tmp_path / "runs.xlsx", KNOWN)
+WRITERS = {
+    "xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2, startcol=1),
+    "parquet": lambda frame, path: frame.set_index("model").to_parquet(path),
+    "csv.gz": lambda frame, path: frame.to_csv(path, index=False),
+    "jsonl": lambda frame, path: frame.to_json(path, orient="records", lines=True),
+}
+
+
+@pytest.mark.parametrize(
+    ("suffix", "place"),
+    [("xlsx", "line 5"), ("parquet", "row 2"), ("csv.gz", "line 3"), ("jsonl", "line 2")],
+)
+def test_other_formats_read_like_csv_and_are_named_when_cut_short(tmp_path, suffix, place):
+    path = tmp_path / f"runs.{suffix}"
+    WRITERS[suffix](pd.DataFrame(EXPECTED), path)
+    table = read_table(path, KNOWN)
+    assert (cells(table), table.place(1)) == (EXPECTED, f"{path}, {place}")
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(SweepError, match=f"runs.{suffix}"):
+        read_table(path, KNOWN)
+
+
+def test_the_worksheet_with_known_headers_is_the_one_read(tmp_path):
+    with pd.ExcelWriter(tmp_path / "runs.xlsx") as book:
+        pd.DataFrame({"read me": ["March"]}).to_excel(book, sheet_name="notes")
+        pd.DataFrame(EXPECTED).to_excel(book, sheet_name="runs", index=False)
+    assert cells(read_table(tmp_path / "runs.xlsx", KNOWN)) == EXPECTED
+
+
+def test_names_stay_as_typed(read):
+    assert cells(read("model,batch\n007,007\nNA,NA\n1e3,1e3\n")) == {
+        "model": ["007", "NA", "1e3"],
+        "batch": [7, None, 1000],
+    }
+
+
+def test_the_best_name_of_a_column_is_taken_and_the_table_says_so(read):
+    table = read("Users,Max Concurrency,ttft,note\n1,2,3,x\n")
+    assert cells(table)["batch"] == [2]
+    assert table.usage(NAMES) == (
+        "Read 'Max Concurrency' as batch and ttft. Passed over 'Users' and 'note'."
+    )
+    assert cells(read("batch,users\n,4\n"))["batch"] == [4]
+
+
+def test_a_long_file_keeps_its_lines_and_stops_at_its_limit(read):
+    rows = 'a,1,"two\nlines"\n' + f"a,1,{'x' * 100}\n" * 100_000
+    assert read(f"model,batch,note\n{rows}").place(100_000) == "runs.csv, line 100003"
+    with pytest.raises(SweepError, match="line 100004: 4 cells under 3 headers"):
+        read(f"model,batch,note\n{rows}a,1,x,y\n")
+    # The bad last row is never reached.
+    with pytest.raises(SweepError, match="limit of 20,000 rows"):
+        read_table("runs.csv", KNOWN, most_rows=20_000)
+
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("name", ["plain", "café", "Müller’s µ-model", "é"])  # noqa: RUF001
+def test_any_usual_encoding_gives_the_same_text(read, encoding, name):
+    assert cells(read(f"model,batch\n{name},1\n", encoding))["model"] == [clean(name)]
 
 
 def test_a_dict_repeats_single_values():
@@ -208,7 +273,7 @@ def test_bad_sources_are_named(source, message):
         read_table(source, KNOWN)
 
 
-PIECES = [*KNOWN, *",;\t|\n\n\"'#.-e0123 \xa0٣²é(=$", "sep=", "(ms)", "1,234", "1.234", "NA", "inf"]
+PIECES = [*NAMES, *",;\t|\n\n\"'#.-e0123 \xa0٣²é(=$", "sep=", "(ms)", "1,234", "1.234", "NA", "inf"]
 
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=2), max_size=40))

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ _GAPS = {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan"
 _INVISIBLE = str.maketrans(
     {"−": "-", "\u2019": "'"}
     | dict.fromkeys("\xa0\u2007\u2009\u202f", " ")
-    | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060", "")
+    | dict.fromkeys("\ufeff\u200b\u200e\u200f\u2060\x1a", "")
 )
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _PLAIN = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.I | re.A)
@@ -38,6 +37,11 @@ def clean(text: str) -> str:
     return text
 
 
+def is_gap(text: str) -> bool:
+    """Whether a clean cell says that it has no value, as `NA` and `-` do."""
+    return text.casefold() in _GAPS
+
+
 def spellings(text: str) -> dict[str, str]:
     """A number, with any unit, in plain spelling under each decimal mark that it allows."""
     # NFKC turns full-width digits into plain ones.
@@ -55,8 +59,8 @@ def spellings(text: str) -> dict[str, str]:
 class TextColumn:
     """A column of text. Each distinct cell is looked at once."""
 
-    def __init__(self, cells: Iterable[str] | pd.Series) -> None:
-        codes, distinct = pd.factorize(pd.Series(cells))
+    def __init__(self, cells: pd.Series) -> None:
+        codes, distinct = pd.factorize(cells)
         self._codes = codes
         # A missing value has the code -1, which picks the gap at the end.
         self._texts = [*map(clean, distinct.tolist()), ""]
@@ -91,7 +95,7 @@ class TextColumn:
 
 
 def _cell(text: str, found: dict[str, str], mark: str | None, strict: bool) -> Cell:
-    if text.casefold() in _GAPS:
+    if is_gap(text):
         return None
     if mark in found:
         text = found[mark]

@@ -1,178 +1,194 @@
-"""Find the header and the rows in a delimited text file."""
+"""Find the header of a delimited file, and let pandas read the rows below it."""
 
 import csv
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from sweep.errors import SweepError, quoted
-from sweep.io import files
-from sweep.io.tables.cells import clean
+from sweep.io.tables.cells import clean, is_gap
 from sweep.io.tables.headers import KnownHeaders, is_unit
+from sweep.io.tables.sheet import Sheet
 
 MAX_COLUMNS = 16_384
-MAX_CELLS = 100_000_000
+HEADER_WITHIN = 200  # lines
 
 # Tabs come first so that a lone column keeps the commas in its cells.
 _DELIMITERS = "\t,;|"
-_HEADER_WITHIN = 200
-_DECLARED_DELIMITER = re.compile(r'"?sep=([^"\w\n])"?[,;\s]*', re.I)
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's #N/A or #REF!
-_RULE = re.compile(r":?[-=]{3,}:?|```\w*")
-_SUMMARIES = {"total", "totals", "grand total", "sum", "average"}
-_BINARY_FORMATS = {
-    b"PK\x03\x04": "a workbook (.xlsx, .ods) or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"PAR1": "a Parquet file",
-    b"\x1f\x8b": "a compressed file",
-}
+_PART_BYTES = 4 * 2**20
+_COMMENT = r"\s*#(?:$|[^A-Z]|[A-Z/0]*(?:$|[^A-Z/0!?]))"  # but not a spreadsheet's #REF!
+_RULE = r"\s*(?::?[-=]{3,}:?|```\w*|\x1a)\s*"
+_SUMMARY = r"(?i)\s*(?:totals?|grand total|sum|average):?\s*"
+_OPEN_QUOTE = 'a quote (") is never closed. Close it, or double it to make it part of the text.'
 
 
-class Record(NamedTuple):
-    line: int
-    cells: list[str]
-    is_comment: bool
-
-
-@dataclass(frozen=True)
-class Sheet:
-    """A file's header, and its rows at the header's width."""
-
+class _Record(NamedTuple):
     delimiter: str
-    header: Record
-    rows: list[Record]
+    line: int
+    last_line: int  # a quoted cell may span several
+    cells: list[str]
 
 
-def read_sheet(path: Path, names: KnownHeaders) -> Sheet:
-    lines = [f"{line}\n" for line in _read_text(path).split("\n")]
-    delimiters = _DELIMITERS
-    if declared := _DECLARED_DELIMITER.fullmatch(lines[0]):
-        delimiters, lines[0] = declared[1], "\n"
-    delimiter, header = _find_header(path, lines, delimiters, names)
-    if len(header.cells) > MAX_COLUMNS or len(header.cells) * len(lines) > MAX_CELLS:
-        raise SweepError(
-            f"{path}: past the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. Split it."
-        )
-    below = [
-        record
-        for record in _records(path, lines, delimiter)
-        if record.line > header.line and record.cells != header.cells
-    ]
-    # Where every row starts with "#", that is a row number.
-    rows = [row for row in below if not row.is_comment] or [
-        row for row in below if re.fullmatch(r"#\d+", row.cells[0])
-    ]
-    rows = [_fitted(path, row, len(header.cells)) for row in rows]
-    if rows and _holds_units(rows[0]):
-        header = _with_units(header, rows.pop(0), names)
-    while rows and _is_summary(rows[-1], rows[0]):
-        rows.pop()
-    return Sheet(delimiter, header, rows)
-
-
-def _holds_units(row: Record) -> bool:
-    filled = [text for text in map(clean, row.cells) if text not in ("", "-")]
-    return bool(filled) and all(map(is_unit, filled))
-
-
-def _with_units(header: Record, units: Record, names: KnownHeaders) -> Record:
-    """Move a row of units into the known headers that have none."""
-    cells = []
-    for name, cell in zip(header.cells, units.cells, strict=True):
-        match, unit = names.match(name), clean(cell).strip("()[]-")
-        cells.append(f"{name} ({unit})" if match and unit and not match[1] else name)
-    return header._replace(cells=cells)
-
-
-def _is_summary(row: Record, first: Record) -> bool:
-    """A spreadsheet's closing `Total` or `Average`, unless such words are the column's data."""
-    label, first_label = (clean(each.cells[0]).rstrip(":").casefold() for each in (row, first))
-    return label in _SUMMARIES and first_label not in _SUMMARIES
-
-
-def _read_text(path: Path) -> str:
+def delimited_sheets(file: IO[str], path: Path, known: KnownHeaders) -> Iterator[Sheet]:
+    """The rows below the header, a few megabytes at a time."""
+    head = list(itertools.islice(file, HEADER_WITHIN))
+    header, below = _find_header(head, path, known)
+    if below and _holds_units(below[0], header, known):
+        header = _with_units(header, below.pop(0), known)
+    width = max(len(record.cells) for record in (header, *below))
+    if width > MAX_COLUMNS:
+        raise SweepError(f"{path}: past the limit of {MAX_COLUMNS:,} columns. Split it.")
+    file.seek(0)
+    for _ in range(header.last_line):
+        file.readline()
+    line, rows = header.last_line + 1, 0
     try:
-        return files.read_text(path, files.MAX_TABLE_BYTES)
-    except SweepError:
-        if kind := _binary_format(path):
-            raise SweepError(f"{path}: this is {kind}. Save the table as CSV.") from None
-        raise
+        for part in pd.read_csv(
+            file,
+            sep=header.delimiter,
+            names=range(width + 1),  # a spare column shows the rows that are too long
+            dtype=dict.fromkeys(_text_columns(header, below, known), object),
+            chunksize=max(_PART_BYTES * len(head) // sum(map(len, head)), HEADER_WITHIN),
+            skipinitialspace=True,
+            skip_blank_lines=False,
+            keep_default_na=False,
+            na_values=[""],
+            low_memory=False,
+        ):
+            line = _number_by_line(part, line, path)
+            cells = _fitted(_data_rows(part, header), header, path)
+            rows += len(cells)
+            if len(cells):
+                yield Sheet(cells, f"{path}, line", f"{path}, line {header.line}", header.delimiter)
+    except pd.errors.ParserError as error:
+        raise _parser_error(str(error), header, path) from None
+    if not rows:
+        raise SweepError(f"{path}: no rows below the header on line {header.line}. Add some.")
 
 
-def _binary_format(path: Path) -> str | None:
-    try:
-        if not path.is_file():
-            return None
-        with path.open("rb") as file:
-            start = file.read(4)
-    except OSError:
-        return None
-    return next((kind for mark, kind in _BINARY_FORMATS.items() if start.startswith(mark)), None)
+def _is_comment(text: str) -> bool:
+    return bool(re.match(_COMMENT, text)) and not is_gap(text.strip())
 
 
-def _find_header(
-    path: Path, lines: list[str], delimiters: str, names: KnownHeaders
-) -> tuple[str, Record]:
-    """The delimiter and the row that show the most known names, or else the most cells."""
+def _find_header(head: list[str], path: Path, known: KnownHeaders) -> tuple[_Record, list[_Record]]:
+    """The row, under any delimiter, with the most known names; and the rows of `head` below it."""
 
-    def rank(candidate: tuple[str, Record]) -> tuple[bool, int, bool, int]:
-        _, (_, cells, is_comment) = candidate
-        known = sum(names.match(cell) is not None for cell in cells[:MAX_COLUMNS])
-        return known > 0 and not is_comment, known, not is_comment, sum(map(bool, cells))
+    def rank(record: _Record) -> tuple[bool, int, bool, int]:
+        names = sum(known.match(cell) is not None for cell in record.cells[:MAX_COLUMNS])
+        is_plain = not _is_comment(record.cells[0])
+        return names > 0 and is_plain, names, is_plain, sum(map(bool, record.cells))
 
-    candidates, errors = [], []
-    for delimiter in delimiters:
-        try:
-            for record in itertools.islice(_records(path, lines, delimiter), _HEADER_WITHIN):
-                candidates.append((delimiter, record))
-        except SweepError as error:
-            errors.append(error)
-    best = max(candidates, key=rank, default=None)
-    if errors and (best is None or not rank(best)[1]):
-        raise errors[0]
-    if best is None:
-        raise SweepError(f"{path}: is empty. Write a header, then one row a configuration.")
-    return best
+    # A quote in a comment opens nothing.
+    lines = [line.replace('"', "") if _is_comment(line) else line for line in head]
+    records = [record for delimiter in _DELIMITERS for record in _records(lines, delimiter)]
+    if not records:
+        raise SweepError(f"{path}: is empty. Write a header, then the rows.")
+    header = max(records, key=rank)
+    return header, [r for r in records if r.delimiter == header.delimiter and r.line > header.line]
 
 
-def _records(path: Path, lines: list[str], delimiter: str) -> Iterator[Record]:
-    """Each row that holds something, with the line on which it starts."""
-    start = 0
-
-    def feed() -> Iterator[str]:
-        for index, line in enumerate(lines):
-            # A quote in a comment opens nothing.
-            yield line.replace('"', "") if index == start and _COMMENT.match(line) else line
-        yield "\n"
-
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True)
-    try:
+def _records(lines: list[str], delimiter: str) -> Iterator[_Record]:
+    reader, start = csv.reader(lines, delimiter=delimiter, skipinitialspace=True), 1
+    with suppress(csv.Error):  # a cell too long for a header
         for cells in reader:
-            if reader.line_num > start + 1:
-                # A stray quote would swallow the rows below it; strict parsing notices.
-                spanned = lines[start : reader.line_num]
-                list(csv.reader(spanned, delimiter=delimiter, skipinitialspace=True, strict=True))
-            if any(text and not _RULE.fullmatch(text) for text in map(clean, cells)):
-                yield Record(start + 1, cells, bool(_COMMENT.match(lines[start])))
-            start = reader.line_num
-    except csv.Error:
-        raise SweepError(
-            f'{path}, line {start + 1}: a quote (") is never closed, or a cell is longer than '
-            f"{csv.field_size_limit():,} characters. Close the quote or shorten the cell."
-        ) from None
+            if any(text and not re.fullmatch(_RULE, text) for text in map(clean, cells)):
+                yield _Record(delimiter, start, reader.line_num, cells)
+            start = reader.line_num + 1
 
 
-def _fitted(path: Path, row: Record, width: int) -> Record:
-    """Pad a short row; a long one has lost its alignment, so refuse it."""
-    if len(row.cells) == width:
-        return row
-    if extra := [cell for cell in row.cells[width:] if clean(cell)]:
-        raise SweepError(
-            f"{path}, line {row.line}: {len(row.cells)} cells under {width} headers, so "
-            f"{quoted(extra[0])} has no column. Add a header, or put quotes round a value that "
-            'holds the delimiter, as in "1,024".'
-        )
-    return row._replace(cells=row.cells[:width] + [""] * (width - len(row.cells)))
+def _holds_units(row: _Record, header: _Record, known: KnownHeaders) -> bool:
+    """Whether every column of numbers has a unit or nothing in this row, and some have a unit."""
+    matches = map(known.match, header.cells)
+    cells = [
+        clean(cell)
+        for match, cell in zip(matches, row.cells, strict=False)
+        if match and match.name not in known.text
+    ]
+    return not all(map(is_gap, cells)) and all(map(is_unit, cells))
+
+
+def _with_units(header: _Record, units: _Record, known: KnownHeaders) -> _Record:
+    """Move a row of units into the known headers that have none."""
+    cells = list(header.cells)
+    for at, (name, cell) in enumerate(zip(header.cells, units.cells, strict=False)):
+        if (match := known.match(name)) and not match.unit and match.name not in known.text:
+            cells[at] = f"{name} ({unit})" if (unit := clean(cell).strip("()[]-")) else name
+    return header._replace(cells=cells, last_line=units.last_line)
+
+
+def _text_columns(header: _Record, below: list[_Record], known: KnownHeaders) -> list[int]:
+    """pandas parses the others as numbers, unless the file may have decimal commas."""
+    has_commas = any(re.search(r"\d,\d", cell) for row in below for cell in row.cells)
+    return [
+        at
+        for at, match in enumerate(map(known.match, header.cells))
+        if has_commas or header.delimiter == ";" or not match or match.name in known.text
+    ]
+
+
+def _words(column: pd.Series) -> pd.Series:
+    return column.astype("string[pyarrow]").fillna("")
+
+
+def _number_by_line(part: pd.DataFrame, first: int, path: Path) -> int:
+    """Index the rows by the line on which each starts, and give the line after them."""
+    texts = [_words(column) for _, column in part.select_dtypes(exclude="number").items()]
+    texts = [text for text in texts if text.str.contains("\n", regex=False).any()]
+    spans = sum((text.str.count("\n").to_numpy(int) for text in texts), np.ones(len(part), int))
+    part.index = pd.Index(first + np.cumsum(spans) - spans)
+    for text in texts:
+        # A stray quote swallows the rows down to the next quoted cell, and keeps its last quote.
+        if (stray := text.str.fullmatch(r'[^"]*\n[^"]*"').to_numpy(bool)).any():
+            raise SweepError(f"{path}, line {part.index[stray][0]}: {_OPEN_QUOTE}")
+    return first + int(spans.sum())
+
+
+def _data_rows(part: pd.DataFrame, header: _Record) -> pd.DataFrame:
+    """Without empty rows, comments, rules, repeats of the header, and closing totals."""
+    part = part.dropna(how="all")
+    if part.empty or (part[0].dtype.kind in "iuf" and part[0].notna().all()):
+        return part
+    label = _words(part[0].where(part[0].notna(), part[1]))
+    comment = _words(part[0]).str.match(_COMMENT) & (label.str.strip() != "#N/A")
+    if comment.all():  # then "#1" is a row's number
+        comment = ~label.str.fullmatch(r"#\d+")
+    dropped = comment | label.str.fullmatch(_RULE)
+    for line in label.index[label.isin([*header.cells[:2], "\xa0"]) | (label.str.strip() == "")]:
+        cells = [clean(text) for text in _words(part.loc[line])]
+        dropped[line] |= not any(cells) or all(map(str.startswith, header.cells, cells))
+    summary = label[~dropped].str.fullmatch(_SUMMARY).to_numpy(bool)
+    closing = 0 if summary[:1].all() else int(np.argmin(summary[::-1]))
+    return part[~dropped].iloc[: len(summary) - closing]
+
+
+def _fitted(part: pd.DataFrame, header: _Record, path: Path) -> pd.DataFrame:
+    """A row that is longer than the header has lost its alignment, so it is refused."""
+    width = len(header.cells)
+    for line, row in part.iloc[:, width:].dropna(how="all").iterrows():
+        if extra := [cell for cell in row.dropna().map(str) if clean(cell)]:
+            surplus = extra[0].removesuffix(".0")
+            raise _too_long(f"{path}, line {line}", width + len(extra), width, quoted(surplus))
+    return part.iloc[:, :width].set_axis(header.cells, axis=1)
+
+
+def _too_long(place: str, cells: int, width: int, surplus: str) -> SweepError:
+    return SweepError(
+        f"{place}: {cells} cells under {width} headers, so {surplus} has no column. Add a header, "
+        'or put quotes round a value that holds the delimiter, as in "1,024".'
+    )
+
+
+def _parser_error(message: str, header: _Record, path: Path) -> SweepError:
+    """pandas counts from the row below the header."""
+    if found := re.search(r"in line (\d+), saw (\d+)", message):
+        place = f"{path}, line {header.last_line + int(found[1])}"
+        return _too_long(place, int(found[2]), len(header.cells), "the last")
+    if found := re.search(r"inside string starting at row (\d+)", message):
+        return SweepError(f"{path}, line {header.last_line + int(found[1]) + 1}: {_OPEN_QUOTE}")
+    return SweepError(f"{path}: cannot be read as a table ({message.strip()}). Save it as CSV.")
