@@ -1,9 +1,11 @@
 """A log of requests, as arrays in order of arrival."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+
+MOST_TOKENS = 1e8  # in a prompt or an answer
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,4 +72,17 @@ class RequestLog:
             None if self.session is None else self.session[requests],
             None if self.blocks is None else self.blocks.take(requests),
             self.notes,
+        )
+
+    def renumbered(self) -> "RequestLog":
+        """With sessions and blocks numbered in the order in which they first come."""
+        import pandas as pd  # slow to import
+
+        def dense(ids: np.ndarray) -> np.ndarray:
+            return pd.factorize(ids)[0].astype(np.int32)
+
+        return replace(
+            self,
+            session=None if self.session is None else dense(self.session),
+            blocks=self.blocks and replace(self.blocks, ids=dense(self.blocks.ids)),
         )

@@ -33,7 +33,8 @@ def find_workload(source: Any, folder: Path) -> Workload:
     """A preset by its name, or the log in a file, a folder, a DataFrame or a dict of columns."""
     if not isinstance(source, str | PathLike):
         return _from_columns(source)
-    name = fspath(source).strip()
+    if not (name := fspath(source).strip()):
+        raise SweepError("the name is empty. Give a preset or the path of a request log.")
     if isinstance(source, str) and name.casefold() in presets():
         return presets()[name.casefold()]
     path = folder / expanduser(name)  # noqa: PTH111 (never raises)

@@ -11,6 +11,7 @@ Cell = float | str | None
 POINT, COMMA = ".", ","
 
 _GAPS = {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"}
+_NOES = {"false", "no", "n", "0", "0.0", "ok"}
 _INVISIBLE = str.maketrans(
     {"−": "-", "\u2019": "'"}
     | dict.fromkeys("\xa0\u2007\u2009\u202f", " ")
@@ -40,6 +41,13 @@ def clean(text: str) -> str:
 def is_gap(text: str) -> bool:
     """Whether a clean cell says that it has no value, as `NA` and `-` do."""
     return text.casefold() in _GAPS
+
+
+def is_unset(flags: np.ndarray) -> np.ndarray:
+    """Where a column of text says no: by an empty cell, or by a word such as `FALSE`."""
+    codes, words = pd.factorize(flags)
+    says_no = [is_gap(str(word)) or str(word).casefold() in _NOES for word in words]
+    return np.array([*says_no, True])[codes]
 
 
 def spellings(text: str) -> dict[str, str]:

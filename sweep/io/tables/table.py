@@ -39,6 +39,14 @@ class Table:
         """Where a user finds the row of this index: both lines and rows count from 1."""
         return f"{self.prefix} {self.numbers[row] if len(self.numbers) else row + 1}".strip()
 
+    def take(self, rows: np.ndarray) -> "Table":
+        """These rows, which keep their places. Columns that were not read stay empty."""
+        columns = {
+            name: cells[rows] if len(cells) else cells for name, cells in self.columns.items()
+        }
+        numbers = np.asarray(self.numbers)[rows] if len(self.numbers) else rows + 1
+        return replace(self, columns=columns, rows=len(rows), numbers=numbers)
+
     def usage(self, used: Sequence[str]) -> str:
         """Sentences that say which columns were read as which of `used`, and which were not."""
         headers = {name: self.headers[name] for name in used if name in self.headers}
