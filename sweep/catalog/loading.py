@@ -2,11 +2,65 @@
 
 import functools
 import math
+from typing import NamedTuple
 
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.engines import ServingEngine
+from sweep.catalog.models import catalog_models
+from sweep.catalog.precisions import PRECISIONS, precision_in
+from sweep.catalog.published import published_checkpoints
 from sweep.catalog.refusals import groups_to_a_row
 from sweep.catalog.storage import quantized_parts
+
+# AMD publishes in the format of its own quantiser, which other makers' chips only emulate.
+_VENDOR_ONLY = "amd"
+
+
+class Checkpoint(NamedTuple):
+    name: str  # a Hub id, or a path
+    converted_to: str = ""  # the format that the engine makes of it as it loads
+
+
+def exists(model: Architecture) -> bool:
+    """Whether anyone has its weights: a model that a grid defines or changes has none."""
+    if model.source in ("", "given") or model.id.endswith("(changed)"):
+        return False
+    return model.precision == _catalog_precisions().get(model.id, model.precision)
+
+
+@functools.cache
+def _catalog_precisions() -> dict[str, str]:
+    return {model.id: model.precision for model in catalog_models().values()}
+
+
+@functools.lru_cache(maxsize=4096)
+def checkpoint_for(
+    engine: ServingEngine, model: Architecture, precision: str, vendor: str
+) -> Checkpoint | None:
+    """The model's own, a published one or a conversion, in that order. None for a what-if."""
+    wanted = precision_in(engine.container, model.precision if precision == "native" else precision)
+    if wanted not in engine.loads or not exists(model):
+        return None
+    if wanted == model.precision:
+        return Checkpoint(model.id)
+    published = [
+        name
+        for name in published_checkpoints(model, wanted)
+        if vendor == _VENDOR_ONLY or not name.startswith(f"{_VENDOR_ONLY}/")
+    ]
+    if published:
+        return Checkpoint(min(published, key=lambda name: not name.startswith(f"{vendor}/")))
+    if wanted in engine.converts and not PRECISIONS[model.precision].narrow:
+        return Checkpoint(model.id, wanted)
+    return None
+
+
+def has_draft(engine: ServingEngine, decoding: str, draft: Architecture | None) -> bool:
+    """Whether the engine has all that it needs for this decoding. Only `mtp` comes with a model."""
+    if decoding == "plain":
+        return True
+    named = draft is not None and exists(draft)
+    return decoding in engine.decodings and (decoding == "mtp" or named)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -24,7 +78,7 @@ def whole_group_limits(
             continue
         dense = math.gcd(dense, groups_to_a_row(model, each, group, experts=False))
         # Whoever first quantises a model can pad its experts to suit.
-        if is_own:
+        if is_own or published_checkpoints(model, each.format):
             finest = min(group, engine.finest_expert_group.get(each.format, group))
             experts = math.gcd(experts, groups_to_a_row(model, each, finest, experts=True))
     return dense, experts

@@ -47,7 +47,7 @@ def status_of(outcome: Outcome) -> str:
 
 
 def layout_of(outcome: Outcome) -> Layout:
-    return Layout(*(int(outcome.get(degree, 1)) for degree in DEGREES))
+    return Layout(*(int(outcome[degree]) for degree in DEGREES))
 
 
 def remedies(grid: Grid, outcome: Outcome, made: Mapping[str, Any] | None = None) -> list[Change]:

@@ -45,6 +45,9 @@ _ESTIMATED_TAILS = ("ttft_p95",)  # the formulas give these too, so each has its
 RESULTS = {result.name: result for result in (
     Result("status", "", "less", _ALWAYS, "Whether it runs, and if not, why",
            "int8", STATUSES, detail=True),
+    Result("launchable", "1", "more", _ALWAYS,
+           "1 if the engine accepts it, and the checkpoint is published or made as it loads",
+           "int8", detail=True),
     Result("speed", "tokens/s", "more", _RUN, "Output speed for one user"),
     Result("cost", "$/Mtok", "less", _RUN, "Cost of a million output tokens, prefill included",
            gains_with_load=True),
@@ -66,6 +69,8 @@ RESULTS = {result.name: result for result in (
     Result("pp", "1", "less", _ALWAYS, "Pipeline stages", "int32"),
     Result("dp", "1", "less", _ALWAYS, "Data-parallel attention ranks", "int32"),
     Result("ep", "1", "less", _ALWAYS, "Expert groups", "int32", detail=True),
+    Result("dcp", "1", "less", _ALWAYS, "Chips of the tp group that split the cache by token",
+           "int32", detail=True),
     Result("weight_memory", "bytes", "less", _ALWAYS, "Weights on the fullest chip", detail=True),
     Result("kv_memory", "bytes", "less", _ALWAYS,
            "The batch's cache at full length on the fullest chip", detail=True),

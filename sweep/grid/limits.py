@@ -10,6 +10,7 @@ from functools import reduce
 import numpy as np
 
 from sweep.catalog import loading, refusals
+from sweep.catalog.architecture import Architecture
 from sweep.catalog.engines import ServingEngine, chip_names, engine_on
 from sweep.catalog.refusals import Conditions, Refusal, Subject
 from sweep.grid.choices import Choices
@@ -77,13 +78,22 @@ def limits(choices: Choices, chips: NameColumn, pool: str) -> Limits:
     for _, refusal, flags in matching_refusals(choices, chips, pool):
         refused[refusal.layout] = refused.get(refusal.layout, False) | flags
     engines, models = engines_of(choices, chips), choices.names("model")
-    precisions = choices.names("precision")
+    precisions, decodings = choices.names("precision"), _decodings(choices)
+    vendors = distinct(mapped(lambda chip: chip.vendor, chips))
+    has_draft = look_up(lambda engine, pair: loading.has_draft(engine, *pair), engines, decodings)
     dense_tp, expert_tp = look_up(loading.whole_group_limits, engines, models, precisions)
     return Limits(
         refused={feature: flags.astype(float) for feature, flags in refused.items()},
         dense_tp=dense_tp,
         expert_tp=expert_tp,
+        obtainable=look_up(_has_checkpoint, engines, models, precisions, vendors) * has_draft,
     )
+
+
+def _has_checkpoint(
+    engine: ServingEngine, model: Architecture, precision: str, vendor: str
+) -> bool:
+    return loading.checkpoint_for(engine, model, precision, vendor) is not None
 
 
 def with_full_windows(model: Model, choices: Choices, chips: NameColumn) -> Model:

@@ -10,10 +10,10 @@ from sweep.physics.outcomes.serving import Served, serve
 from sweep.physics.outcomes.strategy import passes
 from sweep.physics.outcomes.task import last_step, later_step, task_results
 from sweep.physics.outcomes.uncertainty import uncertainty
-from sweep.physics.placement import layout
+from sweep.physics.placement import layout, limits
 from sweep.physics.placement.memory import Memory, memory
 from sweep.physics.placement.model_size import active_parameters, parameters, scaled
-from sweep.physics.records.configuration import Configuration, Pool, Traffic
+from sweep.physics.records.configuration import DEGREES, Configuration, Offload, Pool, Traffic
 from sweep.physics.records.flags import BOTTLENECKS, STATUSES
 from sweep.physics.step.timing import TimeBreakdown
 
@@ -72,9 +72,32 @@ def resolved(config: Configuration) -> Configuration:
     return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
 
 
+def _refused(config: Configuration, held: Memory, possible: Mask) -> Mask:
+    """An engine's objection to a layout counts only where the model could be split so."""
+    settled = config if config.offload is None else config._replace(offload=Offload(held.offload))
+    outright = limits.refused(settled, config.pool, ["any"])
+    return outright | (possible & limits.refused(settled, config.pool))
+
+
+def _obtainable(config: Configuration) -> Mask:
+    """Whether it is a deployment that exists, and no what-if."""
+    exists = config.pool.limits.obtainable > 0
+    if config.scale is not None:
+        exists = exists & (config.scale == 1)
+    if config.static is not None:
+        exists = exists & (config.static.full + config.static.timed == 0)
+    if config.disaggregated is not None:
+        used, pool = config.disaggregated
+        exists = exists & ((used == 0) | (pool.limits.obtainable > 0))
+    return exists
+
+
 def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mask]:
     """Each reason not to run. A later one is the deeper cause, and wins."""
-    unsupported = config.pool.engine.supported == 0
+    possible = layout.possible(config.model, config.pool.shard)
+    unsupported = (config.pool.engine.supported == 0) | materialize(
+        _refused(config, held, possible)
+    )
     if config.decoding is not None:
         unsupported = unsupported | (config.decoding.supported == 0)
     if config.offload is not None:
@@ -83,9 +106,7 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mas
         "cache_does_not_fit": held.cache > held.budget,
         "weights_do_not_fit": held.budget < 0,
         "context_too_long": peak.input_tokens + peak.output_tokens > config.model.max_context,
-        "shard_not_possible": materialize(
-            xp.logical_not(layout.possible(config.model, config.pool.shard))
-        ),
+        "shard_not_possible": materialize(xp.logical_not(possible)),
         "not_supported": unsupported,
     }
     if config.disaggregated is not None:
@@ -165,14 +186,13 @@ def predict(config: Configuration) -> dict[str, Array]:
         faults = {"overloaded": load >= 1} | faults
         results["ttft_p95"] = served.ttft_p95
 
-    shard = config.pool.shard
+    shard, status = config.pool.shard, materialize(_status(faults))
+    starts = (status == STATUSES.index("ok")) | (status == STATUSES.index("overloaded"))
     return results | {
-        "status": materialize(_status(faults)),
+        "status": status,
+        "launchable": 1.0 * (starts & _obtainable(config)),
         "quality": quality,
-        "tp": shard.tp,
-        "pp": shard.pp,
-        "dp": shard.dp,
-        "ep": shard.ep,
+        **{name: 1.0 if (size := getattr(shard, name)) is None else size for name in DEGREES},
         "weight_memory": held.weights,
         "kv_memory": held.cache,
         "kv_budget": held.budget,

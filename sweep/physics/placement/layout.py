@@ -103,9 +103,9 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     given = holding(shard.tp)
     tp, stages = shard.tp, _stages_needed(frozen_config.model, given)
     if shard.auto_tp is not None:
-        start = xp.broadcast_arrays(
-            tp, stages, frozen.chip.domain_chips, shard.auto_tp, *jax.tree.leaves(frozen.limits[:3])
-        )
+        # The loop's state keeps its shape, so it starts with that of all that it will depend on.
+        limiting = jax.tree.leaves(frozen.limits._replace(obtainable=0.0))
+        start = xp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp, *limiting)
         first: tuple[Array, Array] = start[0], start[1]
         tp, stages = repeat(DOUBLINGS, widen, first)
         if shard.spatial is not None:

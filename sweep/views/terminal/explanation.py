@@ -70,7 +70,7 @@ def explanation_text(found: Explanation, width: int) -> str:
 
 def _verdict(found: Explanation) -> str:
     results, settings = found.results, found.settings
-    layout = Layout(*(results.get(degree, 1) for degree in DEGREES))
+    layout = Layout(*(results[degree] for degree in DEGREES))
     place = f"{counted(layout.tp * layout.pp * layout.dp, 'chip')} as {layout.label}"
     weights, cache, budget = (results[name] for name in ("weight_memory", "kv_memory", "kv_budget"))
     if found.status == "ok":
