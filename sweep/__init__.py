@@ -9,7 +9,7 @@ import lazy_loader
 
 # These folders share their names with public functions. Python binds a folder to its parent only
 # on its first import, so importing and unbinding each one here leaves the name to the function.
-for _folder in ("pareto", "search"):
+for _folder in ("pareto", "replay", "search"):
     importlib.import_module(f"sweep.{_folder}")
     del globals()[_folder]
 

@@ -7,6 +7,7 @@ from .api.function import function as function
 from .api.pareto import pareto as pareto
 from .api.plan import plan as plan
 from .api.plot import plot as plot
+from .api.replay import replay as replay
 from .api.report import report as report
 from .api.run import run as run
 from .api.search import search as search

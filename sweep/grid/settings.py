@@ -117,6 +117,12 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("disk_cache", "One replica's prefix cache on disk", 0, "bytes", high=1e18),
     Setting("workload_scale", "A multiple of the workload's traffic",
             None, "1", 1e-6, 1e6, log=True),
+    Setting("replicas", "Replicas that share the workload's traffic; 1 in a replay unless given",
+            None, "1", 1, 1e4, whole=True, log=True),
+    Setting("routing", "How a replay shares requests among replicas; by default, least-loaded",
+            words=("least-loaded", "round-robin", "prefix")),
+    Setting("prefill_replicas", "Workers of a replay's prefill pool; by default, it is 60% busy",
+            None, "1", 1, 1e4, whole=True, log=True),
 
     Setting("decoding", "How tokens are produced", "plain",
             words=("plain", "mtp", "eagle3", "draft", "diffusion")),
@@ -150,6 +156,10 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("reasoning", "Whether the score was taken with thinking; auto is the maker's headline",
             "auto", words=("auto", "on", "off")),
     Setting("utilization", "Share of the paid hours that do work", 1, "1", 1e-6, 1),
+    Setting("api_input_price", "A hosted API's price of input, for size; by default, as published",
+            None, "$/Mtok", high=1e6),
+    Setting("api_cached_price", "The same for input that it has cached", None, "$/Mtok", high=1e6),
+    Setting("api_output_price", "The same for output", None, "$/Mtok", high=1e6),
 )}
 # fmt: on
 

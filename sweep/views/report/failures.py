@@ -17,6 +17,7 @@ _REASONS = {
     "context_too_long": "Input and output together are longer than the model takes.",
     "not_supported": "The chip, engine or model lacks that engine, decoding or offload.",
     "overloaded": "Requests come faster than they are served. Lower request_rate, or raise batch.",
+    "not_replayable": "A replay has no scheduler for these settings. The formulas do: use run.",
     "no_reason_stored": "The dataset has no figures here, and no status to say why.",
 }
 _CODES = (*STATUSES, "no_reason_stored")

@@ -1,0 +1,156 @@
+"""From configurations to what a replay needs of each: a deployment, a demand, and a status."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from sweep.compute.points import row_configuration
+from sweep.errors import SweepError
+from sweep.grid.axes import Axis
+from sweep.grid.grid import Grid
+from sweep.grid.rows import Rows
+from sweep.grid.settings import SETTINGS
+from sweep.physics.arrays import on_numpy
+from sweep.physics.predict import mask_unscored, predict, resolved
+from sweep.physics.records.configuration import Configuration
+from sweep.physics.records.flags import STATUSES
+from sweep.replay.requests import Demand, Requests, changes_prompts
+from sweep.replay.simulation import Deployment
+from sweep.replay.step_tables import tabulate
+
+DEFAULTS = {"batch": 256.0, "replicas": 1.0, "routing": "least-loaded"}
+
+PREFILL_LOAD = 0.6
+"""The mean load of a prefill pool whose size is not given."""
+
+# The formulas judge these by the mean request. A replay judges them by the requests themselves.
+_JUDGED_HERE = ("ok", "overloaded", "cache_does_not_fit", "context_too_long")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    deployment: Deployment
+    demand: Demand
+    fault: str  # a status that holds whatever the requests are, or "ok"
+    utilization: float
+    predicted: dict[str, float]  # what the formulas say of one replica
+
+    def status(self, requests: Requests) -> str:
+        """An engine refuses a request that it cannot hold, so one is enough to fail a replay."""
+        if self.fault != "ok":
+            return self.fault
+        if requests.longest > self.demand.context:
+            return "context_too_long"
+        prefiller = self.deployment.prefill_worker
+        fits = self.deployment.replica.holds(requests.longest) and (
+            prefiller is None or prefiller.holds(requests.input_tokens.max() + 1)
+        )
+        return "ok" if fits else "cache_does_not_fit"
+
+
+def with_axes(grid: Grid, axes: dict[str, Axis]) -> Grid:
+    """The grid with these axes added or replaced."""
+    merged = grid.axes | axes
+    return replace(grid, axes={name: merged[name] for name in SETTINGS if name in merged})
+
+
+def with_replay_defaults(grid: Grid) -> Grid:
+    grid.check_runnable()
+    if "workload_scale" in grid.given and "workload" not in grid.axes:
+        raise SweepError("workload_scale multiplies a workload. Set workload, or leave it out.")
+    unset = {name: value for name, value in DEFAULTS.items() if name not in grid.given}
+    return with_axes(grid, {name: Axis((value,), False) for name, value in unset.items()})
+
+
+def scenarios(rows: Rows) -> list[Scenario]:
+    given = row_configuration(rows)
+    with on_numpy():
+        predicted = mask_unscored(given, predict(given))
+        config = resolved(given)
+    replicas = tabulate(config, rows.count)
+    prefillers = tabulate(config, rows.count, prefill_pool=True) if config.disaggregated else []
+    found = []
+    for number, worker in enumerate(replicas):
+        row = _Row(rows, config, number)
+        results = {name: row.of(values) for name, values in predicted.items()}
+        count = int(row.setting("replicas") or 1)
+        deployment = Deployment(worker, count, row.setting("routing") or str(DEFAULTS["routing"]))
+        if row.setting("batching") == "disaggregated":
+            busy = (results["chips"] - worker.chips) * count / prefillers[number].chips
+            workers = int(row.setting("prefill_replicas") or max(np.ceil(busy / PREFILL_LOAD), 1))
+            deployment = replace(
+                deployment, prefill_worker=prefillers[number], prefill_replicas=workers
+            )
+        demand = _demand(row, count, results)
+        fault = _fault(row, demand, STATUSES[int(results["status"])])
+        found.append(Scenario(deployment, demand, fault, row.of(config.utilization), results))
+    return found
+
+
+@dataclass(frozen=True)
+class _Row:
+    rows: Rows
+    config: Configuration
+    number: int
+
+    def setting(self, name: str) -> Any:
+        """None if it is not set."""
+        axis, codes = self.rows.grid.axes.get(name), self.rows.codes.get(name)
+        return axis and axis.values[0 if codes is None else codes[self.number]]
+
+    def of(self, values: Any) -> float:
+        return float(values[self.number] if np.ndim(values) else values or 0.0)
+
+
+def _demand(row: _Row, replicas: int, predicted: dict[str, float]) -> Demand:
+    traffic, workload = row.config.traffic, row.setting("workload")
+    rate, scale = row.of(traffic.request_rate) * replicas, row.setting("workload_scale") or 1.0
+    if workload and workload.rate and row.setting("request_rate"):
+        scale = rate / workload.rate
+    demand = Demand(
+        workload=workload,
+        scale=float(f"{scale:.12g}"),
+        rate=float(f"{rate:.12g}"),
+        places=max(round(row.of(traffic.batch)), 1) * replicas,
+        input_tokens=row.of(traffic.input_tokens),
+        output_tokens=row.of(traffic.output_tokens),
+        input_cv=row.of(traffic.input_cv),
+        output_cv=row.of(traffic.output_cv),
+        arrival_cv=row.of(traffic.arrival_cv),
+        prefix_hit=row.setting("prefix_hit"),
+        cached_tokens=max(row.setting("cached_tokens"), row.setting("shared_tokens")),
+        context=row.of(row.config.model.max_context),
+    )
+    if _reuse_is_only_a_curve(row, demand):
+        return demand._replace(prefix_hit=predicted.get("cache_hit", 0.0))
+    return demand
+
+
+def _reuse_is_only_a_curve(row: _Row, demand: Demand) -> bool:
+    """A preset has hit rates but no conversations, and so has a log whose prompts are changed."""
+    if row.setting("prefix_hit") is not None or not (demand.workload and demand.workload.hit_rates):
+        return False
+    return not demand.has_log or changes_prompts(demand)
+
+
+def _fault(row: _Row, demand: Demand, status: str) -> str:
+    if status not in _JUDGED_HERE:
+        return status
+    batching = row.setting("batching")
+    has_tiers = row.setting("host_cache") or row.setting("disk_cache")
+    replayable = (
+        batching in ("continuous", "disaggregated")
+        and not (batching == "disaggregated" and demand.closed_loop)
+        and not (has_tiers and _reuse_is_only_a_curve(row, demand))
+        and row.setting("strategy") == "single"
+        and row.setting("task") is None
+        and row.setting("burst") == 0
+        and (demand.has_log or 4 * demand.places <= demand.count or not demand.closed_loop)
+    )
+    return "ok" if replayable else "not_replayable"
+
+
+def grid_rows(grid: Grid, places: np.ndarray) -> Rows:
+    index = np.unravel_index(places, grid.shape or (1,))
+    return Rows(grid, dict(zip(grid.dimensions, index, strict=False)), len(places))
