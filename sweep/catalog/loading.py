@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.engines import ServingEngine
+from sweep.catalog.layers import Experts
 from sweep.catalog.models import catalog_models
 from sweep.catalog.precisions import PRECISIONS, precision_in
 from sweep.catalog.published import published_checkpoints
@@ -68,17 +69,14 @@ def whole_group_limits(
     engine: ServingEngine, model: Architecture, precision: str
 ) -> tuple[int, int]:
     """What tp must divide for the dense layers, and for one expert. 0 means no limit."""
-    if not engine.whole_groups:
+    is_real = precision in ("native", model.precision) or published_checkpoints(model, precision)
+    # Those who quantise a mixture choose groups to suit its narrow matrices, so none is assumed.
+    if not engine.whole_groups or (not is_real and model.blocks_of(Experts)):
         return 0, 0
     dense = experts = 0
-    is_own = precision in ("native", model.precision)
     for each in quantized_parts(model, precision, engine.container):
-        group = each.group_size
-        if not group or each.format not in engine.whole_groups:
-            continue
-        dense = math.gcd(dense, groups_to_a_row(model, each, group, experts=False))
-        # Whoever first quantises a model can pad its experts to suit.
-        if is_own or published_checkpoints(model, each.format):
+        if (group := each.group_size) and each.format in engine.whole_groups:
             finest = min(group, engine.finest_expert_group.get(each.format, group))
+            dense = math.gcd(dense, groups_to_a_row(model, each, group, experts=False))
             experts = math.gcd(experts, groups_to_a_row(model, each, finest, experts=True))
     return dense, experts
