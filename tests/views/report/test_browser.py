@@ -202,8 +202,7 @@ def test_it_follows_a_dark_theme(visit, small):
 
 def test_sources_are_links(visit, small):
     links = visit(small).locator("#notes a").evaluate_all("links => links.map((link) => link.href)")
-    assert links
-    assert all(link.startswith(("https://", "http://")) for link in links)
+    assert "https://github.com/stas00/ml-engineering/tree/744d01e" in links
 
 
 def test_labels_stay_text(visit, small):
@@ -225,7 +224,7 @@ def test_results_with_nothing_to_draw_still_explain_themselves(visit, small):
 
     with pytest.warns(sweep.SweepWarning):
         empty = sweep.pareto(small, maximize="speed", subject_to="speed > 999")
-    assert "speed > 999" in visit(empty).text_content("#notes")
+    assert "speed > 999" in visit(empty).text_content("#no-answer")
 
     page = visit(small[["cost"]].sel(batch=1))
     assert page.is_hidden("#chart")

@@ -58,7 +58,7 @@ def test_a_selection_lists_only_its_own_chips(small, embedded):
 
 def test_a_front_tells_of_the_grid_that_it_came_from(small, embedded):
     data = embedded(sweep.pareto(small, maximize="speed", minimize="cost"))
-    assert data["summary"] == "A front of 4 out of 8 configurations."
+    assert data["summary"] == "A front of 4 out of 8 configurations. Every view is of these 4."
     assert list(data["values"]["speed"]) == [200, 150, 80, 40]
     assert data["notes"]["Why the rest could not run"]["text"].startswith("1 of 8")
 

@@ -74,7 +74,11 @@ function filterFor(column) {
   const unit = column.share ? "%" : column.unit;
   const summary = element("summary", { title: column.help }, column.name, unit ? ` (${unit})` : "");
   const node = element("details", { id: `filter-${column.name}`, className: "filter", name: "filter" }, summary, element("div", {}, ...filter.body));
-  node.onkeydown = ({ key }) => key === "Escape" && ((node.open = false), summary.focus());
+  node.onkeydown = ({ key }) => {
+    if (key !== "Escape") return;
+    node.open = false;
+    summary.focus();
+  };
   return { ...filter, column, node };
 }
 

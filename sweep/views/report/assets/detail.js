@@ -28,7 +28,9 @@ function drawDetail(rows) {
   const limit = bottleneck && cellText(bottleneck, point);
   const advice = limit ? [element("b", {}, `Limited by ${limit}. `), report.bottlenecks[limit]?.meaning ?? ""] : [];
   const ranges = columnNamed.has("uncertainty") ? " Four of five like measurements fall in the small ranges." : "";
-  panel.onkeydown = ({ key }) => key === "Escape" && closeDetail(point);
+  panel.onkeydown = ({ key }) => {
+    if (key === "Escape") closeDetail(point);
+  };
   panel.replaceChildren(
     element("h3", {}, "This point", close),
     element("p", {}, ...advice, ranges),

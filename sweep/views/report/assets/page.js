@@ -25,10 +25,13 @@ function commandBox(text) {
   return element("div", { className: "command" }, box, copy);
 }
 
-// The text, with each web address in it as a link.
+// Sources are written without a scheme, and a repository at one commit as "owner/name@commit".
+const WEB_ADDRESS = /((?:https?:\/\/)?\b(?:[a-z0-9-]+\.)+(?:com|org|io|co|ai|net|dev)\/[^\s<>"]*[^\s<>".,;:)])/;
+
 function linked(text) {
-  return text.split(/(https?:\/\/[^\s<>"]*[^\s<>".,;:)])/).map((part, at) =>
-    at % 2 ? element("a", { href: part, rel: "noreferrer", target: "_blank" }, part) : part,
+  const href = (address) => `https://${address.replace(/^https?:\/\//, "").replace(/@(?=[0-9a-f]{7})/, "/tree/")}`;
+  return text.split(WEB_ADDRESS).map((part, at) =>
+    at % 2 ? element("a", { href: href(part), rel: "noreferrer", target: "_blank" }, part) : part,
   );
 }
 
