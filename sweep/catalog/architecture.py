@@ -1,5 +1,6 @@
 """The record of a model. Result files store it, so its fields are a file format."""
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -129,7 +130,7 @@ class Architecture(Frozen):
         )
 
     def numbers(self) -> Model:
-        """The record that the physics works on."""
+        """The record that the physics works on. It also serves the arrays of a reshaped model."""
         recurrent = self.blocks_of(kinds.Recurrent)
         fields = {
             "layers": self.layers,
@@ -144,7 +145,7 @@ class Architecture(Frozen):
             **self._routing(),
             **self._block_counts(),
         }
-        floats = {name: float(value) for name, value in fields.items()}
+        floats = {name: 1.0 * value for name, value in fields.items()}
         return Model(**floats, caches=_merged_caches(self.blocks))
 
     def _parts(self) -> Counter[str]:
@@ -154,24 +155,28 @@ class Architecture(Frozen):
         parts["small"] = self.width * (1 + sum(block.count * block.norms for block in self.blocks))
         for block in self.blocks:
             for weights in block.weights(self.width):
-                parts[weights.part] += block.count * weights.size
+                parts[weights.part] = parts[weights.part] + block.count * weights.size
         return parts
 
     def _heads(self) -> dict[str, int]:
         attending = [block for block in self.blocks if isinstance(block, kinds.Attending)]
-        heads = math.gcd(*(block.heads for block in attending or self.mixers))
+        heads = functools.reduce(math.gcd, (block.heads for block in attending or self.mixers))
         if not attending:
             return {"heads": heads, "kv_heads": heads}
-        commonest = max(attending, key=lambda block: block.count)
-        return {"heads": heads, "kv_heads": getattr(commonest, "kv_heads", 1)}
+        most = kv_heads = 0
+        for block in attending:  # The commonest block's, found by arithmetic that arrays can do.
+            more = block.count > most
+            kv_heads = kv_heads + more * (getattr(block, "kv_heads", 1) - kv_heads)
+            most = most + more * (block.count - most)
+        return {"heads": heads, "kv_heads": kv_heads}
 
     def _routing(self) -> dict[str, float]:
         blocks = self.blocks_of(kinds.Experts)
-        if not blocks:
-            return {"experts": 1, "experts_per_token": 0}
+        dense = _count(blocks) == 0
+        layers = _count(blocks) + dense
         return {
-            "experts": sum(block.count * block.experts for block in blocks) / _count(blocks),
-            "experts_per_token": sum(b.count * b.per_token for b in blocks) / _count(blocks),
+            "experts": (sum(block.count * block.experts for block in blocks) + dense) / layers,
+            "experts_per_token": sum(block.count * block.per_token for block in blocks) / layers,
         }
 
     def _block_counts(self) -> dict[str, int]:
@@ -180,8 +185,8 @@ class Architecture(Frozen):
         return {
             "sublayers": _count(self.blocks),
             "expert_layers": _count(experts),
-            "dense_layers": max(self.layers - _count(experts), 0),
-            "shared_expert_layers": _count(block for block in experts if block.shared_size),
+            "dense_layers": (self.layers - _count(experts)) * (self.layers > _count(experts)),
+            "shared_expert_layers": sum(one.count * (one.shared_size > 0) for one in experts),
             "qk_norm_layers": _count(block for block in attention if block.qk_norm != "none"),
             "latent_layers": _count(latent),
             "recurrent_layers": _count(self.blocks_of(kinds.Recurrent)),
@@ -203,12 +208,16 @@ def _merged_caches(blocks: Iterable[Sublayer]) -> tuple[Cache, ...]:
         "wide_elements",
         "scale_bytes",
     ]
-    totals: dict[Cache, Counter[str]] = {}
+    totals: dict[tuple[object, ...], Cache] = {}
     for block in blocks:
         for cache in block.caches():
-            total = totals.setdefault(cache._replace(**dict.fromkeys(additive, 0)), Counter())
-            total.update({name: block.count * getattr(cache, name) for name in additive})
-    merged = [Cache(*map(float, kind._replace(**total))) for kind, total in totals.items()]
+            empty = cache._replace(**dict.fromkeys(additive, 0))
+            # The blocks of a reshaped model share one array of heads, which has no hash.
+            kind = tuple(one if isinstance(one, int | float) else id(one) for one in empty)
+            total = totals.get(kind, empty)
+            sums = {n: getattr(total, n) + block.count * getattr(cache, n) for n in additive}
+            totals[kind] = total._replace(**sums)
+    merged = [Cache(*(1.0 * number for number in total)) for total in totals.values()]
     return tuple(sorted(merged, key=lambda cache: (cache.indexer, -cache.window))) or (Cache(),)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.configs.keys import SPELLINGS, Keys, whole_number
 from sweep.catalog.layers import MAX_LAYERS, MAX_TOKENS
+from sweep.catalog.shapes import block_counts
 from sweep.errors import SweepError, unknown
 
 _MODEL_KEYS = {
@@ -59,7 +60,9 @@ def apply_changes(model: Architecture, changes: Mapping[str, Any]) -> Architectu
         if key in given:
             _set(blocks, key, keys.integer(key))
     layers = whole_number("num_hidden_layers", fields.get("layers", model.layers), MAX_LAYERS)
-    return model.changed(**{**fields, "blocks": _restacked(blocks, model.layers, layers)})
+    counts = block_counts(model.blocks, model.layers, layers)
+    stacked = [one | {"count": int(n)} for one, n in zip(blocks, counts, strict=True) if n]
+    return model.changed(**{**fields, "blocks": stacked})
 
 
 def _set(blocks: list[dict[str, Any]], key: str, value: int) -> None:
@@ -76,28 +79,3 @@ def _set(blocks: list[dict[str, Any]], key: str, value: int) -> None:
         )
     for block in chosen:
         block[field] = value * block["size"] if key == "n_shared_experts" else value
-
-
-def _restacked(blocks: list[dict[str, Any]], old: int, new: int) -> list[dict[str, Any]]:
-    """The blocks in the same proportions over `new` layers."""
-    mixers = [block for block in blocks if block["kind"] not in ("mlp", "experts")]
-    others = [block for block in blocks if block["kind"] in ("mlp", "experts")]
-    if [block["kind"] for block in others] == ["mlp", "experts"]:
-        dense, routed = others
-        # A few dense layers open a mixture of experts, however deep it is.
-        if dense["count"] + routed["count"] == old and dense["count"] < min(old / 4, new):
-            return [*_scaled(mixers, new / old), dense, {**routed, "count": new - dense["count"]}]
-    one_block_a_layer = sum(block["count"] for block in blocks) == old
-    groups = [blocks] if one_block_a_layer or new == old else [mixers, others]
-    return [block for group in groups for block in _scaled(group, new / old)]
-
-
-def _scaled(blocks: list[dict[str, Any]], factor: float) -> list[dict[str, Any]]:
-    """Round the running total, so that the counts add up."""
-    scaled, before = [], 0
-    for block in blocks:
-        count = round((before + block["count"]) * factor) - round(before * factor)
-        before += block["count"]
-        if count:
-            scaled.append({**block, "count": count})
-    return scaled

@@ -1,4 +1,8 @@
-"""The kinds of block that a model is built from: what each stores, caches and computes."""
+"""The kinds of block that a model is built from: what each stores, caches and computes.
+
+`shapes.py` puts arrays in place of the width, the counts, the KV heads, the experts and the sizes
+of feed-forward blocks. The formulas may do arithmetic on those, but must not branch on them.
+"""
 
 import math
 from collections.abc import Iterator
@@ -263,7 +267,7 @@ class Recurrent(Sublayer):
 def _feed_forward(part: str, width: int, size: int, gated: bool, bias: bool) -> Iterator[Weights]:
     for module in ("gate_proj", "up_proj") if gated else ("up_proj",):
         yield Weights(part, module, (width + bias) * size, width)
-    yield Weights(part, "down_proj", (size + bias) * width if size else 0, size)
+    yield Weights(part, "down_proj", (size + bias * (size > 0)) * width, size)
 
 
 class Mlp(Sublayer):

@@ -53,3 +53,8 @@ def on_numpy() -> Iterator[None]:
 
 def using_numpy() -> bool:
     return _library.get() == "numpy"
+
+
+def library_of(value: Array) -> Any:
+    """JAX for its own arrays, else NumPy: for code that runs before any kernel is chosen."""
+    return value.__array_namespace__() if hasattr(value, "__array_namespace__") else np
