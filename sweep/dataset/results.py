@@ -39,7 +39,8 @@ _TIMES = {
     "tpot": "each request's mean time of a later token",
     "latency": "the time of a whole request",
 }
-_ESTIMATED_TAILS = ("ttft_p95",)  # the formulas give these too, so each has its own entry
+# The formulas give these too, so each has its own entry.
+_ESTIMATED_TAILS = ("ttft_p95", "ttft_p99", "tpot_p95")
 
 # fmt: off
 RESULTS = {result.name: result for result in (
@@ -87,8 +88,14 @@ RESULTS = {result.name: result for result in (
     Result("uncertainty", "1", "less", _ALWAYS,
            "Relative error in tpot that four of five measurements stay within", share=True),
 
+    Result("cache_hit", "1", "more", _ALWAYS, "Share of the input tokens that needed no prefill",
+           share=True, detail=True),
     Result("ttft_p95", "s", "less", _RUN, "95th percentile of the time to the first token",
            needs="request_rate"),
+    Result("ttft_p99", "s", "less", _RUN, "99th percentile of the time to the first token",
+           needs="request_rate"),
+    Result("tpot_p95", "s", "less", _RUN,
+           "95th percentile of each request's mean time of a later token", needs="request_rate"),
 
     Result("task_success", "1", "more", _RUN, "Chance that the task succeeds before any recovery",
            needs="task", share=True),
@@ -102,8 +109,6 @@ RESULTS = {result.name: result for result in (
              needs="replay", detail=level != 99)
       for time, meaning in _TIMES.items() for level in (50, 90, 95, 99)
       if f"{time}_p{level}" not in _ESTIMATED_TAILS),
-    Result("cache_hit", "1", "more", _RUN, "Share of the input tokens that needed no prefill",
-           needs="replay", share=True),
     Result("preemptions", "1", "less", _RUN, "Times that a full cache sent a request back to wait",
            needs="replay"),
     Result("goodput", "1", "more", _RUN, "Share of the requests that are within subject_to",

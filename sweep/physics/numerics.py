@@ -80,12 +80,3 @@ def repeat(times: int, body: Callable[[Array, Record], Record], state: Record) -
     step = jax.checkpoint(lambda carry, index: (body(index, carry), None), prevent_cse=False)
     dtype = xp.result_type(*jax.tree.leaves(state))
     return jax.lax.scan(step, state, xp.arange(times, dtype=dtype))[0]
-
-
-def at_each(function: Callable[..., Record], *arguments: list[Array]) -> list[Record]:
-    """`map`, with the function compiled once."""
-    if using_numpy():
-        return list(map(function, *arguments))
-    stacked = [xp.stack(xp.broadcast_arrays(*values)) for values in arguments]
-    results = jax.vmap(function)(*stacked)
-    return [jax.tree.map(lambda leaf, i=i: leaf[i], results) for i in range(len(arguments[0]))]

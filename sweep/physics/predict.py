@@ -3,19 +3,18 @@
 from collections.abc import Mapping
 
 from sweep.physics.arrays import Array, Mask, xp
-from sweep.physics.numerics import at_least, materialize
+from sweep.physics.numerics import materialize
 from sweep.physics.outcomes.pricing import estimated_price
 from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
-from sweep.physics.outcomes.serving import Served, serve
+from sweep.physics.outcomes.serving import serving_results
 from sweep.physics.outcomes.strategy import passes
-from sweep.physics.outcomes.task import last_step, later_step, task_results
+from sweep.physics.outcomes.task import last_step
 from sweep.physics.outcomes.uncertainty import uncertainty
 from sweep.physics.placement import layout, limits
 from sweep.physics.placement.memory import Memory, memory
 from sweep.physics.placement.model_size import active_parameters, parameters, scaled
 from sweep.physics.records.configuration import DEGREES, Configuration, Offload, Pool, Traffic
-from sweep.physics.records.flags import BOTTLENECKS, STATUSES
-from sweep.physics.step.timing import TimeBreakdown
+from sweep.physics.records.flags import STATUSES
 
 
 def _quality(config: Configuration) -> Array:
@@ -135,35 +134,6 @@ def _status(faults: dict[str, Mask]) -> Array:
     return code
 
 
-def _bottleneck(token: TimeBreakdown) -> Array:
-    code: Array = BOTTLENECKS.index("weights")
-    largest = token.weights
-    for name, part in list(token._asdict().items())[1:]:
-        code = xp.where(part > largest, BOTTLENECKS.index(name), code)
-        largest = xp.maximum(largest, part)
-    return code
-
-
-def _serving_results(served: Served, traffic: Traffic) -> dict[str, Array]:
-    request, total = served.request, served.bill
-    # With no output there is no token to charge: huge, but finite for the sake of gradients.
-    tokens = at_least(traffic.output_tokens, 1e-9)
-    return {
-        "speed": 1 / request.tpot,
-        "cost": request.dollars * (1e6 / tokens),
-        "ttft": request.ttft,
-        "tpot": request.tpot,
-        "latency": request.latency,
-        "throughput": served.throughput,
-        "chips": total.chips,
-        "power": total.watts,
-        "energy": total.watts / at_least(served.throughput, 1e-9),
-        "chip_power": served.chip_power,
-        "bottleneck": _bottleneck(served.service.token),
-        **{f"{name}_time": part for name, part in served.service.token._asdict().items()},
-    }
-
-
 def predict(config: Configuration) -> dict[str, Array]:
     """Every result, finite even where the configuration cannot run.
 
@@ -174,17 +144,10 @@ def predict(config: Configuration) -> dict[str, Array]:
     peak = _peak_traffic(config)
     config = resolved(config)
     held = memory(config, config.pool, peak)
-    served = serve(config, config.traffic, held.offload)
-    results = _serving_results(served, config.traffic)
-    load = served.service.load
-
-    if config.task is not None:
-        later = serve(config, later_step(config.traffic, config.task), held.offload)
-        results |= task_results(config.task, quality, served.request, later.request)._asdict()
+    results = serving_results(config, held, quality)
     faults = _faults(config, peak, held)
     if config.traffic.request_rate is not None:
-        faults = {"overloaded": load >= 1} | faults
-        results["ttft_p95"] = served.ttft_p95
+        faults = {"overloaded": results["load"] >= 1} | faults
 
     shard, status = config.pool.shard, materialize(_status(faults))
     starts = (status == STATUSES.index("ok")) | (status == STATUSES.index("overloaded"))
@@ -203,7 +166,6 @@ def predict(config: Configuration) -> dict[str, Array]:
         "uncertainty": uncertainty(config, config.pool, held.offload),
         "reserved_memory": held.reserve,
         "offloaded": held.offload,
-        "load": load,
         **_further_margins(config, peak),
     }
 

@@ -123,7 +123,7 @@ def _demand(row: _Row, replicas: int, predicted: dict[str, float]) -> Demand:
         context=row.of(row.config.model.max_context),
     )
     if _reuse_is_only_a_curve(row, demand):
-        return demand._replace(prefix_hit=predicted.get("cache_hit", 0.0))
+        return demand._replace(prefix_hit=predicted["cache_hit"])
     return demand
 
 

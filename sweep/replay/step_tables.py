@@ -13,7 +13,7 @@ import numpy as np
 from sweep.physics.arrays import Array, on_numpy
 from sweep.physics.batching.disaggregated import handover
 from sweep.physics.batching.prefix_cache import tiers
-from sweep.physics.batching.service import arrival
+from sweep.physics.batching.service import front_end_time
 from sweep.physics.outcomes.economics import bill
 from sweep.physics.placement.memory import memory
 from sweep.physics.records.configuration import Configuration, Pool, Traffic
@@ -123,7 +123,7 @@ class _Physics:
 
     def by_tokens(self, prefill_pool: bool) -> dict[str, Any]:
         worker = self._replica(self.contexts, self.pool)
-        delay = arrival(worker)
+        delay = front_end_time(worker)
         if prefill_pool:
             decoder = self._replica(self.contexts, self.config.pool)
             delay = handover(self.config, worker, decoder) - worker.prefill_alone(1.0)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from sweep.compute.points import read_rows, row_configuration
 from sweep.physics.batching.disaggregated import handover
-from sweep.physics.batching.service import arrival
+from sweep.physics.batching.service import front_end_time
 from sweep.physics.step.replica import replica
 from tests.physics.simulator import Engine, Workload, prompt_grid
 
@@ -53,7 +53,7 @@ def _step_times(config):
         "mixed": worker.mixed(requests, prompts, prompts).T,
         "prefill": worker.prefill_alone(requests).T,
         "chunk": config.pool.engine.prefill_chunk,
-        "front_end": arrival(worker),
+        "front_end": front_end_time(worker),
         "handover": handover(config, worker, worker),
         "admission_steps": config.pool.constants.admission_steps,
         "prefill_first": config.pool.constants.prefill_first,

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import simpy
+from scipy.special import ndtri
 
 WARM_UP = 0.1
 """The share of the requests, at each end of a run, that is not measured."""
@@ -44,16 +45,20 @@ class Workload(NamedTuple):
     cap: int
     input_tokens: float
     output_tokens: float
-    rate: float | None = None  # Poisson arrivals; without it, `cap` clients each keep one in flight
+    rate: float | None = None  # of arrivals; without it, `cap` clients each keep one in flight
     spread: float = 0.5  # lengths are uniform within this share of their mean
     interval: float = 1.0  # between the departures of static-timed
     burst: bool = False  # the clients start at once, and the start is measured
+    arrival_cv: float = 1.0  # of the gaps, which are gamma-distributed
+    length_cv: float | None = None  # lognormal lengths, in place of `spread`
 
 
 class Measured(NamedTuple):
     ttft: float
     ttft_p95: float
+    ttft_p99: float
     tpot: float
+    tpot_p95: float
     throughput: float
     rate: float
     busy: float
@@ -206,15 +211,20 @@ class Continuous(Server):
         self.rounds += count
 
 
-def _lengths(mean, spread, count, generator):
-    """Evenly spaced and shuffled, so that a run's mean is the stated one."""
-    return generator.permutation(mean * np.linspace(1 - spread, 1 + spread, count))
+def _lengths(mean, workload, count, generator):
+    """Evenly spaced quantiles, shuffled, so that a run's mean is the stated one."""
+    if workload.length_cv is None:
+        shape = np.linspace(1 - workload.spread, 1 + workload.spread, count)
+    else:
+        sigma = math.sqrt(math.log1p(workload.length_cv**2))
+        shape = np.exp(sigma * ndtri((np.arange(count) + 0.5) / count))
+    return generator.permutation(mean * shape / shape.mean())
 
 
 def _gaps(engine, workload, count, generator):
     if workload.rate is not None:
-        # Poisson arrivals, given their number: a run's load is then the stated one.
-        gaps = generator.exponential(size=count)
+        # Scaled to the number of arrivals, so that a run's load is the stated one.
+        gaps = generator.gamma(1 / max(workload.arrival_cv, 1e-3) ** 2, size=count)
         return gaps / (gaps.mean() * workload.rate)
     if workload.burst or workload.batching.startswith("static"):
         return np.zeros(workload.cap)
@@ -229,12 +239,14 @@ def _measure(requests, server):
         skipped = server.workload.cap * math.ceil(WARM_UP * len(requests) / server.workload.cap)
     kept = requests[skipped : len(requests) - skipped]
     ttft = [request.first_token - request.sent for request in kept]
-    tpot = [(r.ended - r.first_token) / max(r.output - 1, 1) for r in kept]
+    tpot = [(r.ended - r.first_token) / (r.output - 1) for r in kept if r.output > 1] or [0.0]
     rate = len(kept) / (ends[-1 - skipped] - (ends[skipped - 1] if skipped else 0.0))
     return Measured(
         ttft=np.mean(ttft),
         ttft_p95=np.percentile(ttft, 95),
+        ttft_p99=np.percentile(ttft, 99),
         tpot=np.mean(tpot),
+        tpot_p95=np.percentile(tpot, 95),
         throughput=rate * np.mean([request.output for request in kept]),
         rate=rate,
         busy=server.worked / ends[-1],
@@ -245,8 +257,8 @@ def simulate(engine, workload, count, seed=0):
     """Serve about `count` requests: a whole number of batches."""
     count = workload.cap * math.ceil(count / workload.cap)
     generator = np.random.default_rng(seed)
-    prompts = _lengths(workload.input_tokens, workload.spread, count, generator)
-    outputs = _lengths(workload.output_tokens, workload.spread, count, generator)
+    prompts = _lengths(workload.input_tokens, workload, count, generator)
+    outputs = _lengths(workload.output_tokens, workload, count, generator)
     lengths = zip(prompts.tolist(), outputs.tolist(), strict=True)
     requests = [Request(prompt, max(round(output), 1)) for prompt, output in lengths]
     kind = Static if workload.batching.startswith("static") else Continuous

@@ -10,13 +10,24 @@ from tests.physics.scenarios import draw, engines, workload
 from tests.physics.simulator import Engine, Workload, capacity, simulate
 
 KINDS = ["continuous", "disaggregated", "static-full", "static-timed"]
-TARGETS = pd.Series({"tpot": 0.05, "throughput": 0.05, "ttft": 0.15, "ttft_p95": 0.25})
+TARGETS = pd.Series(
+    {
+        "tpot": 0.05,
+        "tpot_p95": 0.1,
+        "throughput": 0.05,
+        "ttft": 0.15,
+        "ttft_p95": 0.25,
+        "ttft_p99": 0.3,
+    }
+)
 
 
 def setups(count, batching):
     """Setups that fit in memory."""
     table = draw(count, seed=0).assign(batching=batching)
-    status = sweep.evaluate(table.assign(request_rate=1e-3)).status.values
+    if batching != "continuous":
+        table["input_cv"] = 0.0  # the simulator gives these kinds one prefill time
+    status = sweep.evaluate(table).status.values
     return table[status == 0].reset_index(drop=True)
 
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
-from sweep.physics.batching.service import Service, arrival, closed_loop
-from sweep.physics.numerics import at_least, materialize
+from sweep.physics.batching.service import Service, closed_loop, front_end_time
+from sweep.physics.numerics import at_least, at_most, materialize
 from sweep.physics.step.replica import Replica
 
 BACKLOG = 0.25
@@ -20,11 +20,11 @@ DRAINING = 0.3
 class Prefilling(NamedTuple):
     own: Array  # from a prompt's admission to its first token
     step: Array  # one of the steps that this takes
-    stall: Array  # what one prompt adds to the time of every decoding request
+    share: Array  # the steps that each prompt accounts for
 
 
-def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -> Prefilling:
-    """Prompts that join a step `prompts` at a time, while `others` decode at `decode` a step."""
+def prefilling(replica: Replica, others: Array, prompts: Array) -> Prefilling:
+    """Prompts that join a step `prompts` at a time, while `others` decode."""
     shard, constants = replica.pool.shard, replica.pool.constants
     # A prompt goes to one dp rank and the rest wait, unless the scheduler lines prompts up.
     prompts = prompts + (1 - constants.rank_imbalance) * at_least(shard.dp - prompts, 0.0) * (
@@ -35,13 +35,22 @@ def prefilling(replica: Replica, decode: Array, others: Array, prompts: Array) -
     chunks = at_least(on_rank * (1 / replica.prompts_a_chunk), 1.0)
     share = 1 / chunks
     mixed = materialize(replica.mixed(others, together * share, on_rank * share))
-    # An engine that prefills first runs no decode inside a prompt's step.
-    riding = (1 - constants.prefill_first * (replica.prompt_tokens > 0)) * decode
     # One slow micro-batch holds up the whole ring; chunks and other prompts overlap in it.
     passes = 1 + (chunks - 1) * replica.slowest_stage
-    return Prefilling(
-        own=passes * mixed, step=mixed, stall=passes * at_least(mixed - riding, 0.0) / prompts
-    )
+    return Prefilling(own=passes * mixed, step=mixed, share=passes / prompts)
+
+
+def stall(replica: Replica, prefill: Prefilling, decode: Array, prompts: Array) -> Array:
+    """What `prompts` for each decode step add to its time, which is `decode` without them."""
+    # An engine that prefills first runs no decode inside a prompt's step.
+    riding = 1 - replica.pool.constants.prefill_first * (replica.prompt_tokens > 0)
+    steps = prompts * prefill.share
+    return steps * at_least(prefill.step, riding * decode) - at_most(steps * riding, 1.0) * decode
+
+
+def shared(others: Array) -> Array:
+    """A smooth step, from 0 for a request that is always alone to 1 for one that is not."""
+    return others / (others + 0.25)
 
 
 def _decoding(replica: Replica, others: Array) -> Array:
@@ -76,13 +85,12 @@ def continuous(replica: Replica) -> Service:
 
     parts = materialize(replica.decode(1 + others * (1 - DRAINING * burst)))
     decode = parts.total
-    prefill = prefilling(replica, decode, others, 1 + arriving)
-    stalled = arriving * prefill.stall
+    prefill = prefilling(replica, others, 1 + arriving)
+    stalled = stall(replica, prefill, decode, arriving)
     step_time = decode + stalled
 
-    company = everyone_else / (everyone_else + 0.25)
     lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
-    admission = company * (constants.admission_steps + lining_up) * decode
+    admission = shared(everyone_else) * (constants.admission_steps + lining_up) * decode
     busy = arriving / (arriving + HALF_BUSY)
     admission = admission + constants.admission_stalls * prefill.step * busy
     queued = backlog * step_time * replica.steps / (1 + others)
@@ -91,7 +99,7 @@ def continuous(replica: Replica) -> Service:
         half = in_waves * everyone_else / 2 * materialize(replica.packed())
         stalled = (1 - in_waves) * stalled + half * per_step
         queued = (1 - in_waves) * queued + half
-    ttft = arrival(replica) + admission + queued + prefill.own
+    ttft = front_end_time(replica) + admission + queued + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
     return closed_loop(
         replica, materialize(ttft), token._replace(prefill=materialize(token.prefill))

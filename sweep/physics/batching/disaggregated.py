@@ -1,7 +1,7 @@
 """Disaggregation: a decode worker that never prefills, fed by its share of a prefill pool."""
 
 from sweep.physics.arrays import Array
-from sweep.physics.batching.service import Service, arrival, closed_loop
+from sweep.physics.batching.service import Service, closed_loop, front_end_time
 from sweep.physics.numerics import at_least, at_most, per
 from sweep.physics.placement.memory import cache_bytes, state_bytes
 from sweep.physics.records.configuration import Configuration
@@ -20,15 +20,20 @@ def _transfer(config: Configuration, sender: Replica, receiver: Replica) -> Arra
 
 def handover(config: Configuration, prefiller: Replica, decoder: Replica) -> Array:
     """From a request's arrival until the decode worker holds its cache."""
-    return arrival(decoder) + prefiller.prefill_alone(1.0) + _transfer(config, prefiller, decoder)
+    return (
+        front_end_time(decoder)
+        + prefiller.prefill_alone(1.0)
+        + _transfer(config, prefiller, decoder)
+    )
 
 
 def disaggregated(decoder: Replica, handed_over: Array) -> Service:
     batch = at_least(decoder.traffic.batch, 1.0)
     # Requests that are still being prefilled or sent take no part in a step.
-    decoding = decoder.steps * decoder.decode(batch).total
+    admission_steps = decoder.pool.constants.admission_steps
+    decoding = (decoder.steps + admission_steps) * decoder.decode(batch).total
     step = decoder.decode(1 + (batch - 1) * decoding / (decoding + handed_over))
-    admission = decoder.pool.constants.admission_steps * step.total
+    admission = admission_steps * step.total
     return closed_loop(decoder, handed_over + admission, step.times(1 / decoder.stride.kept))
 
 

@@ -6,7 +6,7 @@ from sweep.physics.arrays import Array
 from sweep.physics.numerics import at_least, at_most, per
 from sweep.physics.placement.layout import chips
 from sweep.physics.placement.memory import cache_bytes, stage_share, state_bytes
-from sweep.physics.records.configuration import CacheTiers, Configuration, Pool, Shard
+from sweep.physics.records.configuration import CacheTiers, Configuration, Pool, Shard, Traffic
 
 DISK_BANDWIDTH = 6e9
 """Bytes a second for each chip. An assumption: one PCIe 4 NVMe drive beside each."""
@@ -45,3 +45,17 @@ def tiers(config: Configuration, pool: Pool, budget: Array, length: Array) -> li
         Tier(linked * sizes.host / stored, linked * from_host),
         Tier(linked * sizes.disk / stored, linked * from_disk),
     ]
+
+
+def cached_share(traffic: Traffic) -> Array:
+    cached = at_least(traffic.cached_tokens, traffic.shared_tokens)
+    return at_most(cached / at_least(traffic.input_tokens, 1e-9), 1.0)
+
+
+def with_prefix_hits(config: Configuration, budget: Array) -> Traffic:
+    """The traffic, with all that the prefix cache spares it in `cached_tokens`."""
+    traffic = config.traffic
+    if traffic.prefix_hit is None:
+        return traffic
+    found = traffic.prefix_hit * traffic.input_tokens
+    return traffic._replace(cached_tokens=at_least(traffic.cached_tokens, found))

@@ -7,13 +7,23 @@ from sweep.physics.numerics import at_least
 from sweep.physics.step.replica import Replica
 from sweep.physics.step.timing import TimeBreakdown
 
+TAIL_LEVELS = (0.95, 0.99)
+
+
+class Tails(NamedTuple):
+    """A time at each of `TAIL_LEVELS`."""
+
+    p95: Array = 0.0
+    p99: Array = 0.0
+
 
 class Service(NamedTuple):
     ttft: Array
     token: TimeBreakdown  # the time between two tokens; its total is `tpot`
     rate: Array  # requests finished a second
     busy: Array  # the share of the time that a stage has work
-    ttft_p95: Array = 0.0  # these two only with a request rate
+    ttft_tails: Tails = Tails()  # these three only with a request rate
+    tpot_p95: Array = 0.0
     load: Array = 0.0  # arrivals over capacity
 
 
@@ -21,7 +31,7 @@ def latency(ttft: Array, tpot: Array, output_tokens: Array) -> Array:
     return ttft + at_least(output_tokens - 1, 0.0) * tpot
 
 
-def arrival(replica: Replica) -> Array:
+def front_end_time(replica: Replica) -> Array:
     """Host time that delays one request's first token, while the chip goes on with the others."""
     constants = replica.pool.constants
     return (

@@ -1,78 +1,64 @@
-"""Serve one traffic: pick the way of batching, and count the chips that it takes."""
+"""What a replica's users see and pay: from its way of batching to the results."""
 
 from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
-from sweep.physics.batching import queueing
-from sweep.physics.batching.continuous import continuous
-from sweep.physics.batching.disaggregated import disaggregated, handover, prefill_workers
+from sweep.physics.batching.choice import batched
+from sweep.physics.batching.disaggregated import prefill_workers
+from sweep.physics.batching.lengths import mean_answer_so_far, replica_under
+from sweep.physics.batching.prefix_cache import cached_share, with_prefix_hits
 from sweep.physics.batching.service import Service, latency
-from sweep.physics.batching.static import static
-from sweep.physics.numerics import at_least, at_most, choose
+from sweep.physics.numerics import at_least, at_most
 from sweep.physics.outcomes.economics import Bill, bill, chip_power
 from sweep.physics.outcomes.strategy import passes
-from sweep.physics.outcomes.task import Request
-from sweep.physics.placement.memory import memory
+from sweep.physics.outcomes.task import RequestResults, later_step, task_results
+from sweep.physics.placement.memory import Memory, memory
 from sweep.physics.records.configuration import Configuration, Offload, Traffic
-from sweep.physics.step.replica import Replica, replica
+from sweep.physics.records.flags import BOTTLENECKS
 from sweep.physics.step.timing import TimeBreakdown
 
 
-class Served(NamedTuple):
-    request: Request
-    service: Service
+class Serving(NamedTuple):
+    """One traffic on one replica."""
+
+    request: RequestResults  # of a whole request, which a strategy makes several passes
+    service: Service  # of one pass
     throughput: Array
-    ttft_p95: Array
     chip_power: Array
     bill: Bill
 
 
-def _service(config: Configuration, worker: Replica, prefiller: Replica | None) -> Service:
-    given = worker.traffic.request_rate
-    # Where the batch is always full, a harmless rate keeps the unused branch finite.
-    rate = 0.0 if given is None else xp.where(given > 0, given, 1e-3)
-
-    service = continuous(worker)
-    if given is not None:
-        service = choose(given, queueing.open_continuous(worker, rate), service)
-    if config.static is not None:
-        batched = static(worker, config.static)
-        if given is not None:
-            batched = choose(given, queueing.open_static(worker, rate, config.static), batched)
-        service = choose(config.static.full + config.static.timed, batched, service)
-    if config.disaggregated is not None and prefiller is not None:
-        handed_over = handover(config, prefiller, worker)
-        apart = disaggregated(worker, handed_over)
-        if given is not None:
-            apart = choose(given, queueing.open_disaggregated(worker, rate, handed_over), apart)
-        service = choose(config.disaggregated.used, apart, service)
-    return service
-
-
 def _within_memory(config: Configuration, traffic: Traffic, offload: Array) -> Traffic:
-    """With arrivals, the cap is lowered to the requests that the cache holds at once."""
+    """With arrivals, the cap is lowered to the requests that the cache holds at once.
+
+    Their caches grow as they go. Only a static batch reaches its full length all at once.
+    """
     if traffic.request_rate is None:
         return traffic
-    settled = config._replace(offload=None if config.offload is None else Offload(offload))
-    halfway = traffic._replace(output_tokens=traffic.output_tokens / 2)
-    cap = at_most(traffic.batch, memory(settled, config.pool, halfway).places)
-    return traffic._replace(batch=xp.where(traffic.request_rate > 0, cap, traffic.batch))
+    answer = mean_answer_so_far(traffic)
+    if config.static is not None:
+        answer = xp.where(
+            config.static.full + config.static.timed > 0, traffic.output_tokens, answer
+        )
+    fixed = config._replace(offload=None if config.offload is None else Offload(offload))
+    places = memory(fixed, config.pool, traffic._replace(output_tokens=answer)).places
+    cap = at_most(traffic.batch, places)
+    if traffic.always_full is not None:
+        cap = xp.where(traffic.always_full > 0, traffic.batch, cap)
+    return traffic._replace(batch=cap)
 
 
-def serve(config: Configuration, traffic: Traffic, offload: Array) -> Served:
-    if traffic.prefix_hit is not None:
-        found = traffic.prefix_hit * traffic.input_tokens
-        traffic = traffic._replace(cached_tokens=at_least(traffic.cached_tokens, found))
+def serve(config: Configuration, traffic: Traffic, offload: Array) -> Serving:
     plan = passes(traffic, config.strategy)
-    worker = replica(config, config.pool, _within_memory(config, plan.mean, offload), offload)
-    prefiller = None
+    worker = replica_under(config, config.pool, _within_memory(config, plan.mean, offload), offload)
+    prefiller = worker
     if config.disaggregated is not None:
-        prefiller = replica(config, config.disaggregated.pool, plan.mean, offload)
-    service = _service(config, worker, prefiller)
+        prefiller = replica_under(config, config.disaggregated.pool, plan.mean, offload)
+    service = batched(config, worker, prefiller)
 
     draw = chip_power(config.pool, service.token, service.busy)
     total = bill(config.pool, draw)
-    if config.disaggregated is not None and prefiller is not None:
+    if config.disaggregated is not None:
         workers = config.disaggregated.used * prefill_workers(prefiller, service.rate)
         prefilling = chip_power(prefiller.pool, TimeBreakdown(prefill=1.0), 1.0)
         total = total.plus(bill(prefiller.pool, prefilling), workers)
@@ -84,11 +70,61 @@ def serve(config: Configuration, traffic: Traffic, offload: Array) -> Served:
         ttft = whole - plan.streamed * at_least(traffic.output_tokens - 1, 0.0) * tpot
         ttft = xp.where((plan.number == 1) & (plan.streamed > 0), service.ttft, ttft)
     dollars = total.dollars_an_hour / (3600 * config.utilization) / rate
-    return Served(
-        request=Request(ttft, tpot, whole, dollars),
-        service=service,
-        throughput=rate * traffic.output_tokens,
-        ttft_p95=ttft + service.ttft_p95 - service.ttft,
-        chip_power=draw,
-        bill=total,
-    )
+    request = RequestResults(ttft, tpot, whole, dollars)
+    return Serving(request, service, rate * traffic.output_tokens, draw, total)
+
+
+def _bottleneck(token: TimeBreakdown) -> Array:
+    code: Array = BOTTLENECKS.index("weights")
+    largest = token.weights
+    for name, part in list(token._asdict().items())[1:]:
+        code = xp.where(part > largest, BOTTLENECKS.index(name), code)
+        largest = xp.maximum(largest, part)
+    return code
+
+
+def _means(serving: Serving, traffic: Traffic) -> dict[str, Array]:
+    request, total, token = serving.request, serving.bill, serving.service.token
+    # With no output there is no token to charge: huge, but finite for the sake of gradients.
+    tokens = at_least(traffic.output_tokens, 1e-9)
+    return {
+        "speed": 1 / request.tpot,
+        "cost": request.dollars * (1e6 / tokens),
+        "ttft": request.ttft,
+        "tpot": request.tpot,
+        "latency": request.latency,
+        "throughput": serving.throughput,
+        "chips": total.chips,
+        "power": total.watts,
+        "energy": total.watts / at_least(serving.throughput, 1e-9),
+        "chip_power": serving.chip_power,
+        "bottleneck": _bottleneck(token),
+        "cache_hit": cached_share(traffic),
+        "load": serving.service.load,
+        **{f"{name}_time": part for name, part in token._asdict().items()},
+    }
+
+
+def _tails(serving: Serving) -> dict[str, Array]:
+    """Under a strategy, the passes before the one that is shown take their mean time."""
+    service = serving.service
+    earlier_passes = serving.request.ttft - service.ttft
+    return {
+        "ttft_p95": earlier_passes + service.ttft_tails.p95,
+        "ttft_p99": earlier_passes + service.ttft_tails.p99,
+        "tpot_p95": service.tpot_p95,
+    }
+
+
+def serving_results(config: Configuration, held: Memory, quality: Array) -> dict[str, Array]:
+    """The times, rates and costs of a request, and of the task around it."""
+    traffic = with_prefix_hits(config, held.budget)
+    first = serve(config, traffic, held.offload)
+    results = _means(first, traffic)
+    if traffic.request_rate is not None:
+        results |= _tails(first)
+    if config.task is not None:
+        later = serve(config, later_step(traffic, config.task), held.offload)
+        results |= task_results(config.task, quality, first.request, later.request)._asdict()
+        results["load"] = xp.maximum(first.service.load, later.service.load)
+    return results

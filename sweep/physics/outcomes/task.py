@@ -7,7 +7,7 @@ from sweep.physics.numerics import at_least
 from sweep.physics.records.configuration import Task, Traffic
 
 
-class Request(NamedTuple):
+class RequestResults(NamedTuple):
     """One request, as its user sees it."""
 
     ttft: Array
@@ -46,7 +46,9 @@ def last_step(traffic: Traffic, task: Task) -> Traffic:
     return _after(traffic, task, steps(task) - 1)
 
 
-def task_results(task: Task, quality: Array, first: Request, later: Request) -> TaskResults:
+def task_results(
+    task: Task, quality: Array, first: RequestResults, later: RequestResults
+) -> TaskResults:
     count = steps(task)
     mistakes = count * (1 - quality)
     waiting = task.agent * (count * task.tool_time + mistakes * task.mistake_time)
