@@ -1,9 +1,11 @@
 """The one error and the one warning that users meet, and help with their wording."""
 
 import difflib
+import importlib
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 
 class SweepError(ValueError):
@@ -25,6 +27,17 @@ def at(place: str) -> Iterator[None]:
         yield
     except SweepError as error:
         raise SweepError(f"{place}: {error}") from None
+
+
+def extra_module(name: str, extra: str, need: str) -> ModuleType:
+    """Import a package that only an extra installs. `need` is such as "workers need"."""
+    try:
+        return importlib.import_module(name)
+    except ImportError:
+        raise SweepError(
+            f"{need} the package {name}, which is not installed. "
+            f"Install sweep with its extra `{extra}`: pip install '.[{extra}]' in its folder."
+        ) from None
 
 
 def quoted(value: object, limit: int = 80) -> str:

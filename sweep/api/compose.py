@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.labels import POINT, result_attributes
+from sweep.dataset.provenance import with_provenance, without_tags
 from sweep.errors import SweepError
 from sweep.grid.goals import GoalArgument, Goals
 from sweep.grid.source import GridSource
-from sweep.pareto.attributes import count_attributes, plain_attributes, with_goals_recorded
+from sweep.pareto.attributes import count_attributes, with_goals_recorded
 from sweep.pareto.criteria import Criteria, check_goals
 from sweep.pareto.no_answer import no_answer
 from sweep.pareto.running_front import Block, PartialFront, block_front
@@ -56,7 +57,7 @@ def compose(
             why_empty = no_answer(criteria, sifted.miss, nearest)
     best = teams.take(places)
     _warn(best, outcomes)
-    front = _dataset(best, outcomes, figures).assign_attrs(plain_attributes(given.common.title))
+    front = with_provenance(_dataset(best, outcomes, figures), {}, given.common.title)
     return with_goals_recorded(front, criteria.goals, _counts(outcomes), why_empty)
 
 
@@ -96,7 +97,7 @@ def _dataset(
     coordinates = {}
     for role, outcome in outcomes.items():
         picks = teams.picks[role]
-        for name, labels in outcome.front.isel({POINT: picks}).coords.items():
+        for name, labels in without_tags(outcome.front).isel({POINT: picks}).coords.items():
             coordinates[f"{role}_{name}"] = labels.variable
         for name, values in figures[role]._asdict().items():
             attributes = {

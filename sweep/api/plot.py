@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 import xarray as xr
 
 from sweep.dataset.labels import POINT
-from sweep.dataset.netcdf import open_result
+from sweep.dataset.stores import open_result
 from sweep.errors import listed
 from sweep.grid.goals import GoalArgument
 from sweep.grid.settings import folded_key

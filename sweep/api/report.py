@@ -11,10 +11,10 @@ import xarray as xr
 
 from sweep.api.export import export
 from sweep.dataset.labels import POINT
-from sweep.dataset.netcdf import open_result
-from sweep.errors import SweepError, SweepWarning, quoted
-from sweep.grid.source import is_netcdf
+from sweep.dataset.stores import open_result
+from sweep.errors import SweepError, SweepWarning
 from sweep.io import files
+from sweep.io.outputs import output_path
 from sweep.pareto.dataset_front import dataset_front
 from sweep.pareto.dominance import spaced
 from sweep.pareto.held_fronts import HeldPoints, held_points
@@ -52,7 +52,7 @@ def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Pa
         >>> sweep.report(ds, "report.html").name
         'report.html'
     """
-    path = _destination(out)
+    path = output_path(out, ["HTML"])
     dataset = open_result(ds)
     try:
         data = _explorer(Stored(dataset), whole_file=dataset is not ds)
@@ -60,16 +60,6 @@ def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Pa
     finally:
         if dataset is not ds:
             dataset.close()
-    return path
-
-
-def _destination(out: object) -> Path:
-    if not isinstance(out, str | PathLike):
-        raise SweepError(f"out: {quoted(out)} is not a path. Give one, such as report.html.")
-    path = Path(out).expanduser()
-    if path.is_dir() or is_netcdf(path):
-        kind = "a folder" if path.is_dir() else "a result, which the report would replace"
-        raise SweepError(f"{path}: is {kind}. Give a name such as report.html.")
     return path
 
 

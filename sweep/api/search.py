@@ -7,17 +7,17 @@ from typing import Any
 
 import xarray as xr
 
-from sweep.api.run import output_path
 from sweep.compute.execute import check_client
 from sweep.compute.journal import Journal
-from sweep.dataset.netcdf import write_dataset
 from sweep.errors import SweepError, unknown
 from sweep.grid.goals import GoalArgument, Goals
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.source import GridSource
+from sweep.io.outputs import POINT_FORMATS, output_path
 from sweep.pareto.attributes import answer
 from sweep.pareto.warnings import warn_of_unscored
 from sweep.search.grid.exhaustive import Effort, GridSearch, checked_thin
+from sweep.views.files import save_points
 
 METHODS = ("grid", "gradient")
 
@@ -48,7 +48,7 @@ def search(
         raise unknown("method", str(method), METHODS)
     check_client(client)
     effort = Effort(client, checked_thin(thin))
-    path = None if out is None else output_path(out, grid)
+    path = None if out is None else output_path(out, POINT_FORMATS, source=grid)
     loaded = load_grid(grid, settings)
     goals = loaded.goals.overridden(maximize, minimize, subject_to, per)
     if chosen == "grid":
@@ -67,7 +67,7 @@ def _over_grid(plan: GridSearch, path: Path | None) -> xr.Dataset:
         warn_of_unscored(outcome.unscored)
         front = answer(outcome.front, outcome.goals, outcome.counts, outcome.why_empty)
         if journal is not None:
-            write_dataset(front, journal.out)
+            save_points(front, journal.out)
             journal.remove()
     return front
 
@@ -79,5 +79,5 @@ def _by_gradient(grid: Grid, goals: Goals, path: Path | None) -> xr.Dataset:
     with nullcontext() if path is None else Journal(path, "gradient"):
         front = gradient_front(grid, goals)
         if path is not None:
-            write_dataset(front, path)
+            save_points(front, path)
     return front

@@ -9,6 +9,7 @@ import typer
 from sweep.cli import process
 from sweep.cli.options import Format
 from sweep.errors import SweepError
+from sweep.io.outputs import is_same_file
 from sweep.views.terminal.words import screen_width
 
 if TYPE_CHECKING:
@@ -17,22 +18,15 @@ if TYPE_CHECKING:
 
 def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:
     for given in inputs:
-        if out and given and _is_same(out, Path(given)):
+        if out and given and is_same_file(out, given):
             raise SweepError(f"{out} is the input too, and would be lost. Name another with -o.")
 
 
-def _is_same(one: Path, other: Path) -> bool:
-    try:
-        return one.expanduser().samefile(other.expanduser())
-    except (OSError, RuntimeError):
-        return False
-
-
 def save(points: "xr.Dataset", out: Path | None) -> None:
-    from sweep.dataset.netcdf import write_dataset
+    from sweep.views.files import save_points
 
     if out is not None:
-        write_dataset(points, out.expanduser())
+        save_points(points, out)
         process.tell(f"Wrote {out}")
 
 

@@ -16,6 +16,8 @@ from sweep.cli import options, process
 from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
+from sweep.io.outputs import STORES
+from sweep.io.stores import is_store
 from sweep.views.terminal.words import plain
 
 if TYPE_CHECKING:
@@ -31,7 +33,10 @@ class Method(StrEnum):
 
 def run(
     words: options.GridWords = None,
-    out: Annotated[Path | None, options.out("By default, outputs/<the grid's name>.nc.")] = None,
+    out: Annotated[
+        Path | None,
+        options.out("A .nc file or a .zarr store. By default, outputs/GRID.nc.", STORES),
+    ] = None,
     variables: Annotated[
         list[str] | None, typer.Option(metavar="NAMES", help="Store only these results.")
     ] = None,
@@ -44,7 +49,7 @@ def run(
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Sweep a grid to NetCDF, and print its front."""
+    """Sweep a grid to NetCDF or Zarr, and print its front."""
     arguments = read_arguments(words)
     grid, goals = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     path = out or OUTPUTS / f"{Path(grid or 'sweep').stem}.nc"
@@ -98,8 +103,8 @@ def pareto(
     format: Formatted = Format.TABLE,
 ) -> None:
     """Print the front of a result."""
-    from sweep.dataset.netcdf import open_result
     from sweep.dataset.selection import narrowed
+    from sweep.dataset.stores import open_result
 
     arguments = read_arguments(words)
     path = Path(arguments.file("a result of `sweep run`"))
@@ -142,8 +147,8 @@ def report(
     out: Annotated[Path | None, options.out("By default, beside the result, as .html.")] = None,
 ) -> None:
     """Write one offline HTML page that explores a result."""
-    from sweep.dataset.netcdf import open_result
     from sweep.dataset.selection import narrowed
+    from sweep.dataset.stores import open_result
 
     arguments = read_arguments(words)
     path = Path(arguments.file("a result of `sweep run`"))
@@ -201,8 +206,8 @@ def _can_meet_goals(result: "xr.Dataset") -> bool:
 
 
 def _export_command(path: Path | None, goals: dict[str, list[str]]) -> str:
-    if path is None:
-        return "To launch a point: add -o FILE, then sweep export FILE --point N"
+    if path is None or not is_store(path):
+        return "To launch a point: add -o FILE.nc, then sweep export FILE.nc --point N"
     flags = [
         word
         for key, values in goals.items()

@@ -11,9 +11,11 @@ from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError
+from sweep.io.outputs import POINT_FORMATS, format_of
 from sweep.views.terminal.words import screen_width
 
 _FILES = "Tables, or the result files of benchmark clients. Settings say what the files do not."
+_VALIDATION = (*POINT_FORMATS, "HTML")
 
 
 def validate(
@@ -23,7 +25,9 @@ def validate(
         typer.Option(help="Refit the shipped table without each model and chip: about a minute."),
     ] = True,
     grid: options.Grid = None,
-    out: Annotated[Path | None, options.out("A plot (.html), or every row as NetCDF.")] = None,
+    out: Annotated[
+        Path | None, options.out("Every row (.nc, .csv, .json), or a plot (.html).", _VALIDATION)
+    ] = None,
     format: Formatted = Format.TABLE,
 ) -> None:
     """Compare predictions with measurements: yours, or the shipped ones."""
@@ -36,7 +40,7 @@ def validate(
     if cross_validate and not (paths or settings):
         process.tell("Refitting without each model and chip; --no-cross-validate skips that.")
     found = sweep.validate(paths or None, cross_validate=cross_validate and None, **settings)
-    if out is not None and out.suffix.lower() in (".html", ".htm"):
+    if out is not None and format_of(out, _VALIDATION) == "HTML":
         files.write_text(out.expanduser(), sweep.plot(found).to_html())
         process.tell(f"Wrote {out}")
     else:
@@ -47,7 +51,9 @@ def validate(
 def calibrate(
     words: Annotated[list[str] | None, options.words("FILE... [NAME=VALUE]...", _FILES)] = None,
     grid: options.Grid = None,
-    out: Annotated[Path, options.out("The calibration file.")] = Path("outputs/calibration.json"),
+    out: Annotated[Path, options.out("The calibration file.", ["JSON"])] = Path(
+        "outputs/calibration.json"
+    ),
     format: Formatted = Format.TABLE,
 ) -> None:
     """Fit the constants of your own engines and chips to your measurements."""

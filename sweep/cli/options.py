@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sweep.grid.goals import GOAL_KEYS, Goals
+from sweep.io.outputs import POINT_FORMATS, output_path
 
 
 class Format(StrEnum):
@@ -19,8 +21,15 @@ def words(metavar: str, help: str) -> Any:
     return Argument(metavar=metavar, help=help, show_default=False)
 
 
-def out(help: str) -> Any:
-    return Option("--out", "-o", metavar="FILE", help=help)
+def out(help: str, formats: Sequence[str] = ()) -> Any:
+    """With `formats`, a name that cannot be written is refused before any work."""
+
+    def checked(path: Path | None) -> Path | None:
+        if path is not None and formats:
+            output_path(path, formats)
+        return path
+
+    return Option("--out", "-o", metavar="FILE", help=help, callback=checked)
 
 
 def _names(help: str) -> Any:
@@ -35,7 +44,7 @@ GridWords = Annotated[
 ]
 ResultWords = Annotated[
     list[str] | None,
-    words("RESULT [NAME=VALUE]...", "A NetCDF file. Settings keep to part of it: hardware=b200."),
+    words("RESULT [NAME=VALUE]...", "A stored result. Settings keep to part of it: hardware=b200."),
 ]
 Formatted = Annotated[
     Format,
@@ -45,7 +54,9 @@ Grid = Annotated[
     Path | None,
     Option("--grid", metavar="FILE", help="A grid or result that defines records and defaults."),
 ]
-Saved = Annotated[Path | None, out("Also write the points to this NetCDF file.")]
+Saved = Annotated[
+    Path | None, out("Also write the points: .nc, .zarr, .csv or .json.", POINT_FORMATS)
+]
 
 Maximize = Annotated[list[str] | None, _names("Results or settings to maximise.")]
 Minimize = Annotated[list[str] | None, _names("Results or settings to minimise.")]

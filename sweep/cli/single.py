@@ -66,8 +66,8 @@ def _source(
     path: str | None, number: int | None, goals: dict[str, Any]
 ) -> "str | xr.Dataset | None":
     """A list of points keeps its numbers. A grid's result takes those of its front."""
-    from sweep.dataset.netcdf import open_result
     from sweep.dataset.selection import numbered_point
+    from sweep.dataset.stores import open_result
 
     if number is None:
         if goals:

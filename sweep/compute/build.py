@@ -7,7 +7,17 @@ from pathlib import Path
 from sweep.version import __version__
 
 # All that stands between a job's numbers and the bytes of a block.
-_SOURCES = ("physics/**/*.py", "compute/kernel.py", "compute/job.py", "compute/tiling.py")
+_SOURCES = (
+    "physics/**/*.py",
+    "dataset/masking.py",
+    "dataset/derived.py",
+    "dataset/chunks.py",
+    "grid/expressions.py",
+    "compute/kernel.py",
+    "compute/folding.py",
+    "compute/job.py",
+    "compute/tiling.py",
+)
 
 
 def build() -> str:

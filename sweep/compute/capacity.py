@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
+import humanize
 import psutil
 
 from sweep.errors import SweepError
@@ -18,11 +19,7 @@ _SEARCH = "use `sweep search`, which keeps only the front"
 
 
 def byte_count(count: float) -> str:
-    for unit in ("bytes", "kB", "MB", "GB", "TB"):
-        if count < 999.5:
-            return f"{count:.3g} {unit}"
-        count /= 1000
-    return f"{count:.3g} PB"
+    return humanize.naturalsize(count, format="%.3g")
 
 
 def free_memory() -> int:
@@ -62,14 +59,14 @@ def check_memory(points: int, nbytes: int) -> None:
 
 
 def check_disk(out: Path, nbytes: int, held: int, compressed: Callable[[], float]) -> None:
-    """The journal and the file exist side by side at the end, so each byte is needed twice.
+    """`held` is what unfinished runs take up already.
 
-    `held` is what the journal has already. `compressed` gives the size after compression, at the
-    price of computing a few blocks, so it is called only where the answer is in doubt.
+    `compressed` gives the size after compression, at the price of computing a few blocks, so it is
+    called only where the answer is in doubt.
     """
 
     def needed(size: float) -> float:
-        return 2 * size + FILE_OVERHEAD - held
+        return size + FILE_OVERHEAD - held
 
     free = shutil.disk_usage(out.resolve().parent).free
     if needed(nbytes) <= free:

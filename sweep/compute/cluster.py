@@ -1,6 +1,5 @@
 """The dask client that `--workers`, `--scheduler` or `--cluster` asks for."""
 
-import importlib
 import logging
 import shutil
 import threading
@@ -10,7 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from sweep.compute.capacity import free_memory
-from sweep.errors import SweepError, quoted, unknown
+from sweep.errors import SweepError, extra_module, quoted, unknown
 
 # The names under `jobqueue` in dask's configuration, and their classes in dask-jobqueue.
 QUEUES = {
@@ -67,13 +66,7 @@ def connect(
 
 
 def _extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ImportError:
-        raise SweepError(
-            f"workers need the package {module}, which is not installed. "
-            "Install sweep with its extra `cluster`: pip install '.[cluster]' in its folder."
-        ) from None
+    return extra_module(module, "cluster", "workers need")
 
 
 def _joined(address: str) -> Any:

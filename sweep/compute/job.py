@@ -5,13 +5,14 @@ import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 
 from sweep.compute.folding import plan_fold
 from sweep.compute.kernel import FEW_POINTS, Program, compiled, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
+from sweep.dataset.chunks import Chunk, Storage, compress
 from sweep.dataset.derived import derived_configuration, derived_results
-from sweep.dataset.netcdf import Chunk, Storage, compress
 from sweep.dataset.results import NEED_A_RUN, chosen_results, result_dtype
 from sweep.grid.columns import crossed_columns
 from sweep.grid.grid import Grid
@@ -46,17 +47,18 @@ class Job:
     def owned(self, block: int, results: dict[str, Array]) -> dict[str, np.ndarray]:
         """The results that no earlier block gave, each with only its own dimensions."""
         moved = {axis for axis, start in enumerate(self.tiling.offset(block)) if start}
+        kept = {name: result for name, result in results.items() if moved <= set(self.axes[name])}
+        # This starts every copy from an accelerator before it waits for the first.
         return {
-            name: np.asarray(result).reshape(self.along(name, self.tiling.block))
-            for name, result in results.items()
-            if moved <= set(self.axes[name])
+            name: np.reshape(values, self.along(name, self.tiling.block))
+            for name, values in jax.device_get(kept).items()
         }
 
-    def chunks(self, block: int, results: dict[str, Array]) -> list[Chunk]:
+    def chunks(self, block: int) -> list[Chunk]:
         offset, inside = self.tiling.offset(block), self.tiling.inside(block)
         return [
             Chunk(name, self.along(name, offset), compress(_only(values, self.along(name, inside))))
-            for name, values in self.owned(block, results).items()
+            for name, values in self.owned(block, self.launch(block)).items()
         ]
 
     @property
@@ -80,6 +82,10 @@ class Job:
         for array in self.packed:
             digest.update(array.tobytes())
         return digest.hexdigest()
+
+
+def needs_compiling(points: int) -> bool:
+    return points > FEW_POINTS
 
 
 def _only(values: np.ndarray, inside: tuple[slice, ...]) -> np.ndarray:
@@ -121,7 +127,7 @@ def plan_job(
     needed = set().union(*axes.values())
     shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
     tiling = Tiling.of(shape, block_points or BLOCK_POINTS)
-    brief = grid.size <= FEW_POINTS
+    brief = not needs_compiling(grid.size)
     fold = None if brief else plan_fold(tiling.block, depends)
     return Job(
         program=replace(program, variables=names, fold=fold, brief=brief),

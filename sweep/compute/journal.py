@@ -1,105 +1,131 @@
-"""Finished blocks, kept beside the output until it is whole, so that a run can resume.
+"""A record of finished blocks, kept beside the output until it is whole, so that a run can resume.
 
-The file is a signature, then one record for each block: its number, its length, a checksum of
-those and the payload, and the payload. Records are only ever appended, so whatever ends a run
-leaves at worst a torn last one.
+The file is a signature, then records. Each has the count of its blocks, the length of its payload,
+a checksum, the blocks' numbers and the payload. Records are only ever appended, so whatever ends
+a run leaves at worst a torn last one.
 """
 
 import glob
 import hashlib
 import os
+import shutil
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import filelock
 from isal import isal_zlib
 
 from sweep.compute.build import build
 from sweep.compute.progress import announce
-from sweep.dataset.netcdf import UNFINISHED
 from sweep.errors import SweepError
-from sweep.io import files
+from sweep.io.outputs import writing
+from sweep.io.stores import UNFINISHED
 
-_MAGIC = b"sweep: blocks of an unfinished run, format 1\n"
-_HEADER = struct.Struct("<QQI")
+_MAGIC = b"sweep: blocks of an unfinished run, format "  # Every version's journals start so.
+_HEADER = struct.Struct("<IQI")
+_DIGEST = "[0-9a-f]" * 8
+
+
+class Record(NamedTuple):
+    blocks: tuple[int, ...]
+    payload: bytes
 
 
 class Journal:
-    """While it is open, no other run can write to `out`. It says so when it resumes."""
+    """While it is open, no other run can write to `out`."""
 
     def __init__(self, out: Path, fingerprint: str) -> None:
         self.out = out
-        self.done: set[int] = set()
-        self._target = Path(os.path.realpath(out))  # links to one file share one lock
-        self.path = self._target.parent / f"{self._target.name}{UNFINISHED}"
-        self._signature = _MAGIC + hashlib.sha256(f"{build()} {fingerprint}".encode()).digest()
+        self.target = Path(os.path.realpath(out))  # links to one file share one lock
+        self.path = self.target.parent / f"{self.target.name}{UNFINISHED}"
+        digest = hashlib.sha256(f"{build()} {fingerprint}".encode())
+        self.scratch = Path(f"{self.path}-{digest.hexdigest()[:8]}")
+        """Where the output grows. Stray workers of another sweep cannot write there."""
+        self._signature = _MAGIC + b"2\n" + digest.digest()
         self._end = 0  # of the last sound record
         self._file: FileIO | None = None
 
     def __enter__(self) -> Self:
-        with self._explaining_failure(), ExitStack() as stack:
-            if self._target.exists() and not self._target.is_file():
-                raise SweepError(f"{self.out}: not a file. Name a file, such as result.nc.")
-            self._target.parent.mkdir(parents=True, exist_ok=True)
+        with writing(self.out), ExitStack() as stack:
+            self.target.parent.mkdir(parents=True, exist_ok=True)
             stack.enter_context(self._locked())
             stack.callback(self._close)
-            self._remove_leftovers()
-            self._recover()
+            # The scratch files of `files.replacing`, from runs that were killed as they wrote.
+            self._remove(f".{glob.escape(self.target.name)}.{_DIGEST}.tmp")
+            self._check_that_it_is_ours()
             self._stack = stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
+    def resume(self, take: Callable[[Record], bool]) -> set[int]:
+        """Give `take` each record of an earlier run, in order, and return the blocks that are done.
+
+        `take` says whether the record still holds. Call this before `append`.
+        """
+        done: set[int] = set()
+        with writing(self.out):
+            for record, end in self._records():
+                self._end = end
+                (done.update if take(record) else done.difference_update)(record.blocks)
+        if done:
+            announce(
+                f"Resuming {self.out}: {len(done):,} block{'s' * (len(done) > 1)} already done."
+            )
+        elif self.path.exists():
+            announce(f"Starting {self.out} afresh: {self.path.name} holds no block of this sweep.")
+        return done
+
     @property
     def nbytes(self) -> int:
-        """The room on disk that it holds already."""
-        return self.path.stat().st_size if self.path.exists() else 0
+        """The room on disk that unfinished runs hold, and that this one takes over."""
+        held = [self.path, *self.path.parent.glob(self._scratches)]
+        return sum(file.stat().st_size for one in held for file in _files_in(one))
 
-    def append(self, block: int, payload: bytes) -> None:
-        """Once this returns, the block outlives the process."""
-        header = _HEADER.pack(block, len(payload), _checksum(block, payload))
-        with self._explaining_failure():
+    def begin(self) -> FileIO:
+        """Another sweep's blocks are dropped only now, so a run that is refused costs nothing."""
+        with writing(self.out):
             if self._file is None:
-                self._file = self._open()
-            _write(self._file, header)
-            _write(self._file, payload)
-        self._end += len(header) + len(payload)
-        self.done.add(block)
+                self._remove(self._scratches, keep=self.scratch if self._end else None)
+                self._file = FileIO(self.path, "a")
+                self._file.truncate(self._end)
+                if not self._end:
+                    self._write(self._file, self._signature)
+        return self._file
 
-    def payloads(self) -> Iterator[bytes]:
-        """Of every block in `done`, one at a time, in the order in which they were appended."""
-        count = 0
-        with self._explaining_failure():
-            for _, payload, _ in self._records():
-                count += 1
-                yield payload
-        if count < len(self.done):
-            raise SweepError(
-                f"{self.path}: damaged or removed during the run. "
-                "Run the same command again to redo what is missing."
-            )
+    def append(self, blocks: Sequence[int], payload: bytes) -> None:
+        """Once this returns, the record outlives the process."""
+        body = struct.pack(f"<{len(blocks)}Q", *blocks) + payload
+        header = _HEADER.pack(len(blocks), len(payload), _checksum(len(blocks), body))
+        with writing(self.out):
+            self._write(self.begin(), header + body)
 
     def remove(self) -> None:
         """Call this once the output is in place."""
         self._close()
-        with self._explaining_failure():
+        with writing(self.out):
+            self._remove(self._scratches)
             self.path.unlink(missing_ok=True)
 
-    @contextmanager
-    def _explaining_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise files.cannot_write(self.out, error) from None
+    @property
+    def _scratches(self) -> str:
+        return f"{glob.escape(self.path.name)}-{_DIGEST}"
+
+    def _remove(self, pattern: str, keep: Path | None = None) -> None:
+        for leftover in set(self.target.parent.glob(pattern)) - {keep}:
+            if leftover.is_dir():
+                shutil.rmtree(leftover, ignore_errors=True)
+            else:
+                leftover.unlink(missing_ok=True)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        path = self._target.parent / f".{self._target.name}.lock"
+        path = self.target.parent / f".{self.target.name}.lock"
         lock = filelock.FileLock(path, timeout=0)
         try:
             lock.acquire()
@@ -114,51 +140,37 @@ class Journal:
                 path.unlink()
             lock.release()
 
-    def _remove_leftovers(self) -> None:
-        """The scratch files of `files.replacing`, from runs that were killed as they wrote."""
-        pattern = f".{glob.escape(self._target.name)}.{'[0-9a-f]' * 8}.tmp"
-        for leftover in self._target.parent.glob(pattern):
-            leftover.unlink(missing_ok=True)
-
-    def _recover(self) -> None:
-        if not self.nbytes:
-            return
-        with self.path.open("rb") as file:
+    def _check_that_it_is_ours(self) -> None:
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
             if not _MAGIC.startswith(file.read(len(_MAGIC))):
                 raise SweepError(f"{self.path}: in the way, and not from a sweep. Move it.")
-        for block, _, end in self._records():
-            self.done.add(block)
-            self._end = end
-        if self.done:
-            count = len(self.done)
-            announce(f"Resuming {self.out}: {count:,} block{'s' * (count > 1)} already done.")
-        else:
-            announce(f"Starting {self.out} afresh: {self.path.name} holds no block of this sweep.")
 
-    def _records(self) -> Iterator[tuple[int, bytes, int]]:
-        """Each block, its payload and where it ends, up to the first that is torn or damaged."""
-        if not (size := self.nbytes):
+    def _records(self) -> Iterator[tuple[Record, int]]:
+        """Each record and where it ends, up to the first that is torn or damaged."""
+        if not self.path.exists():
             return
+        size = self.path.stat().st_size
         with self.path.open("rb") as file:
             if file.read(len(self._signature)) != self._signature:
                 return
             while len(header := file.read(_HEADER.size)) == _HEADER.size:
-                block, length, checksum = _HEADER.unpack(header)
-                if length > size - file.tell():
+                count, length, checksum = _HEADER.unpack(header)
+                if 8 * count + length > size - file.tell():
                     return
-                payload = file.read(length)
-                if _checksum(block, payload) != checksum:
+                body = file.read(8 * count + length)
+                if _checksum(count, body) != checksum:
                     return
-                yield block, payload, file.tell()
+                yield Record(struct.unpack_from(f"<{count}Q", body), body[8 * count :]), file.tell()
 
-    def _open(self) -> FileIO:
-        """Another sweep's blocks are dropped only now, so a run that is refused costs nothing."""
-        file = FileIO(self.path, "a")
-        file.truncate(self._end)
-        if not self._end:
-            _write(file, self._signature)
-            self._end = len(self._signature)
-        return file
+    def _write(self, file: FileIO, data: bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[file.write(rest) :]
+        except OSError:
+            file.truncate(self._end)  # A torn record would hide any that follow it.
+            raise
+        self._end += len(data)
 
     def _close(self) -> None:
         if self._file is not None:
@@ -166,11 +178,9 @@ class Journal:
             self._file = None
 
 
-def _checksum(block: int, payload: bytes) -> int:
-    return isal_zlib.crc32(payload, isal_zlib.crc32(struct.pack("<QQ", block, len(payload))))
+def _checksum(count: int, body: bytes) -> int:
+    return isal_zlib.crc32(body, isal_zlib.crc32(struct.pack("<QQ", count, len(body))))
 
 
-def _write(file: FileIO, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[file.write(rest) :]
+def _files_in(path: Path) -> Iterator[Path]:
+    return filter(Path.is_file, path.rglob("*") if path.is_dir() else [path])

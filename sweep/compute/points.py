@@ -13,13 +13,15 @@ import xarray as xr
 from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
 from sweep.dataset.derived import derived_configuration
 from sweep.dataset.labels import POINT, held_settings
-from sweep.dataset.netcdf import open_result
 from sweep.dataset.results import RESULTS
+from sweep.dataset.stores import open_result
 from sweep.errors import SweepError
 from sweep.grid.grid import load_grid
+from sweep.grid.recorded import TAGS, repeatable
 from sweep.grid.rows import NAMED, Rows, table_rows, warn_of_slips
 from sweep.grid.settings import SETTINGS, folded_key
-from sweep.grid.source import GRID_ATTRIBUTE, GridSource, is_netcdf
+from sweep.grid.source import GridSource
+from sweep.io.stores import is_store
 from sweep.io.tables import KnownHeaders, Table, read_table
 from sweep.physics.records.configuration import Configuration
 
@@ -32,15 +34,16 @@ _LENGTHS = (64, 1024, 8192, 32768)
 def read_rows(
     source: TableSource, grid: GridSource, settings: dict[str, Any]
 ) -> tuple[Rows, Table]:
-    if isinstance(source, str | PathLike) and is_netcdf(source):
-        source = open_result(source)
+    if isinstance(source, str | PathLike) and is_store(source):
+        with open_result(source) as points:
+            return read_rows(points, grid, settings)
     if isinstance(source, xr.Dataset):
         if set(source.dims) - {POINT}:
             raise SweepError("the dataset is a grid, not a list of points. Use `run` to repeat it.")
-        grid = source if grid is None and GRID_ATTRIBUTE in source.attrs else grid
+        grid = repeatable(source) if grid is None else grid
         source = {name: source[name].values[()] for name in held_settings(source, settings)}
     table = read_table(source, KnownHeaders([*SETTINGS, *RESULTS, "chip_watts"], text=NAMED))
-    warn_of_slips(table, harmless=RESULTS)
+    warn_of_slips(table, harmless=(*RESULTS, *TAGS))
     overridden = {folded_key(key) for key, value in settings.items() if value is not None}
     return table_rows(table, load_grid(grid, settings), overridden), table
 

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
@@ -29,23 +29,42 @@ def always_announcing() -> Iterator[None]:
         _always.reset(token)
 
 
+def is_worth_announcing(points: int) -> bool:
+    return points >= MANY_POINTS or _always.get()
+
+
 def announce(text: str, *, points: int | None = None) -> None:
     """Say `text`, unless it is about work of few `points`."""
-    if points is None or points >= MANY_POINTS or _always.get():
+    if points is None or is_worth_announcing(points):
         shown = "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
         print(shown, file=sys.stderr, flush=True)
 
 
-def progress(iterable: Iterable[Item], total: int, description: str) -> Generator[Item, None, None]:
-    """Pass the items through. Once they prove slow, draw a bar, or write lines to a log."""
+def progress(
+    iterable: Iterable[Item],
+    total: int,
+    description: str,
+    size: Callable[[Item], int] = lambda item: 1,
+) -> Generator[Item, None, None]:
+    """Pass the items through. Once they prove slow, draw a bar, or write lines to a log.
+
+    Each item counts as `size(item)` of the `total`.
+    """
     console = Console(stderr=True, force_jupyter=False)
     if console.is_interactive:
-        return _with_bar(iterable, total, description, console)
-    return _with_lines(iterable, total, description)
+        return _with_bar(_counted(iterable, size), total, description, console)
+    return _with_lines(_counted(iterable, size), total, description)
+
+
+def _counted(iterable: Iterable[Item], size: Callable[[Item], int]) -> Iterator[tuple[int, Item]]:
+    count = 0
+    for item in iterable:
+        count += size(item)
+        yield count, item
 
 
 def _with_bar(
-    iterable: Iterable[Item], total: int, description: str, console: Console
+    counted: Iterable[tuple[int, Item]], total: int, description: str, console: Console
 ) -> Generator[Item, None, None]:
     bar = bars.Progress(
         bars.TextColumn("{task.description}", markup=False),
@@ -60,8 +79,8 @@ def _with_bar(
     task = bar.add_task(description, total=total)
     due = time.monotonic() + SECONDS_BEFORE_A_BAR
     try:
-        for count, item in enumerate(iterable, 1):
-            bar.advance(task)
+        for count, item in counted:
+            bar.update(task, completed=count)
             if count < total and time.monotonic() > due:
                 bar.start()
             yield item
@@ -70,10 +89,10 @@ def _with_bar(
 
 
 def _with_lines(
-    iterable: Iterable[Item], total: int, description: str
+    counted: Iterable[tuple[int, Item]], total: int, description: str
 ) -> Generator[Item, None, None]:
     due = time.monotonic() + SECONDS_BETWEEN_LINES
-    for count, item in enumerate(iterable, 1):
+    for count, item in counted:
         if count < total and time.monotonic() > due:
             announce(f"{description}: {count:,} of {total:,} ({count / total:.0%})")
             due = time.monotonic() + SECONDS_BETWEEN_LINES

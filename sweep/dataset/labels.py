@@ -1,6 +1,5 @@
 """Coordinates and attributes: what turns arrays of results into a dataset that explains itself."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,13 +8,12 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.derived import derived_results
+from sweep.dataset.provenance import with_provenance
 from sweep.dataset.results import RESULTS, Result
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
-from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE
 from sweep.grid.supplied import LENGTHS, supplied_value
-from sweep.version import __version__
 
 POINT = "point"
 BETTER_ATTRIBUTE = "better"  # of a derived result: "more" or "less"
@@ -39,17 +37,6 @@ def attributes_of(result: Result) -> dict[str, Any]:
     if result.name not in RESULTS:
         attributes[BETTER_ATTRIBUTE] = result.better
     return attributes
-
-
-def global_attributes(grid: Grid) -> dict[str, Any]:
-    return {
-        "title": grid.title,
-        "Conventions": "CF-1.11",
-        FORMAT_ATTRIBUTE: FORMAT,
-        "sweep_version": __version__,
-        "calibration": grid.calibration.name,
-        GRID_ATTRIBUTE: json.dumps(grid.document()),
-    }
 
 
 def label_array(name: str, labels: Sequence[str | float]) -> np.ndarray:
@@ -113,7 +100,7 @@ def grid_dataset(
         name: xr.Variable(dimensions[name], array, result_attributes(name, grid))
         for name, array in arrays.items()
     }
-    return xr.Dataset(variables, grid_coordinates(grid), global_attributes(grid))
+    return with_provenance(xr.Dataset(variables, grid_coordinates(grid)), grid)
 
 
 def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
@@ -134,4 +121,4 @@ def point_dataset(rows: Rows, arrays: Mapping[str, np.ndarray]) -> xr.Dataset:
     # A column of numbers is in the coordinates already, and may be as long as the table.
     listed = {name for name in rows.codes if SETTINGS[name].numeric}
     axes = {name: axis for name, axis in rows.grid.axes.items() if name not in listed}
-    return xr.Dataset(variables, coordinates, global_attributes(replace(rows.grid, axes=axes)))
+    return with_provenance(xr.Dataset(variables, coordinates), replace(rows.grid, axes=axes))

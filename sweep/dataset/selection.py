@@ -9,14 +9,16 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.labels import POINT, held_settings, label_array
-from sweep.dataset.netcdf import open_result
-from sweep.dataset.provenance import is_set, recorded, records_of
+from sweep.dataset.provenance import is_set, records_of
+from sweep.dataset.stores import open_result
 from sweep.errors import SweepError, at, listed
 from sweep.grid.axes import Axis, parse_axis
 from sweep.grid.grid import Grid, check_one_configuration, load_grid
+from sweep.grid.recorded import repeatable
 from sweep.grid.settings import SETTINGS
-from sweep.grid.source import GridSource, is_netcdf
+from sweep.grid.source import GridSource
 from sweep.grid.supplied import LENGTHS, supplied_value
+from sweep.io.stores import is_store
 
 
 def narrowed(result: xr.Dataset, settings: Mapping[str, Any]) -> xr.Dataset:
@@ -51,7 +53,7 @@ def _matches(result: xr.Dataset, name: str, value: object) -> np.ndarray:
 
 def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, Any]) -> Grid:
     """From a grid, a result or one point of either. `settings` choose among values, or add some."""
-    if isinstance(source, str | PathLike) and is_netcdf(source):
+    if isinstance(source, str | PathLike) and is_store(source):
         with open_result(source) as result:
             return one_configuration(result, settings)
     document = _as_grid(source, settings) if isinstance(source, xr.Dataset) else source
@@ -73,7 +75,7 @@ def _as_grid(result: xr.Dataset, overrides: Mapping[str, Any]) -> dict[str, Any]
             f"the result has {count:,} points, and this takes one. "
             "Choose it with --point N, or in Python with isel(point=N)."
         )
-    document = recorded(result)
+    document = repeatable(result)
     held = {
         name: [value for value in np.ravel(result[name].values).tolist() if is_set(value)]
         for name in held_settings(result, overrides)

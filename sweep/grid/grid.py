@@ -17,6 +17,7 @@ from sweep.grid.axes import Axis, Interval, parse_axis
 from sweep.grid.definitions import define_records
 from sweep.grid.formulas import Formula, parse_derived, storable
 from sweep.grid.goals import Goals, parse_goals
+from sweep.grid.recorded import TAGS, record_table
 from sweep.grid.settings import REQUIRED, SETTINGS, VOICE_FIELDS, find_setting, folded_key
 from sweep.grid.source import GridSource, Source, read_source
 from sweep.grid.supplied import LENGTHS
@@ -86,13 +87,10 @@ class Grid:
             "settings": settings,
             "goals": self.goals.document(),
             "hardware": {
-                chip.id: chip.model_dump(mode="json")
-                for chip in values
-                if isinstance(chip, Hardware)
+                chip.id: record_table(chip) for chip in values if isinstance(chip, Hardware)
             },
             "model": {
-                model.label: model.model_dump(mode="json", exclude_defaults=True)
-                | self.records.model_fields.get(model.label, {})
+                model.label: record_table(model) | self.records.model_fields.get(model.label, {})
                 for model in values
                 if isinstance(model, Architecture)
             },
@@ -128,7 +126,7 @@ def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | No
 
     calibration, parsed = Calibration(), {}
     for name, (key, value, origin, known) in entries.items():
-        if value is None:
+        if value is None or name in TAGS:  # Tags come along with a point's coordinates.
             continue
         try:
             if name == "calibration":

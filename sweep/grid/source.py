@@ -9,15 +9,12 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from sweep.errors import SweepError, quoted
+from sweep.grid.recorded import GRID_ATTRIBUTE, repeatable
 from sweep.io import files
+from sweep.io.stores import is_store
 
 GridSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | None
 
-FORMAT = 1
-FORMAT_ATTRIBUTE = "sweep_format"
-GRID_ATTRIBUTE = "sweep_grid"
-
-_HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{files.MAX_NESTING + 1}}}", re.MULTILINE)
 _TYPOGRAPHY = str.maketrans(
@@ -61,44 +58,27 @@ def read_source(grid: GridSource | Source) -> Source:
     if grid is None:
         return Source({})
     if hasattr(grid, "attrs"):  # first, since a Dataset is a Mapping too
-        return Source(recorded_grid(grid.attrs, "the dataset"))  # type: ignore[union-attr]
+        return Source(_grid_of(grid, "the dataset"))
     if isinstance(grid, Mapping):
         return Source(grid)
     if not isinstance(grid, str | PathLike):
         raise SweepError(f"grid: {quoted(grid)} will not do. Give a path or a dict.")
     path = Path(grid).expanduser()
-    if is_netcdf(path):
-        return Source(recorded_grid(_attributes(path), str(path)), str(path), path.parent)
+    if is_store(path):
+        from sweep.io.lazy_store import open_store  # imports xarray, which is slow
+
+        with open_store(path) as result:
+            return Source(_grid_of(result, str(path)), str(path), path.parent)
     if path.stem in shipped_grids() and not path.exists():
         raise SweepError(f"{path}: no such file. `sweep init {path.stem}` writes that grid here.")
     text = files.read_text(path)
     return Source(parse_toml(text, str(path)), str(path), path.parent, text)
 
 
-def is_netcdf(path: str | PathLike[str]) -> bool:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            return file.read(len(_HDF5_SIGNATURE)) == _HDF5_SIGNATURE
-    except (OSError, ValueError):
-        return False
-
-
-def _attributes(path: Path) -> dict[str, Any]:
-    import netCDF4
-
-    try:
-        with netCDF4.Dataset(path) as file:
-            return {name: file.getncattr(name) for name in file.ncattrs()}
-    except OSError as error:
-        raise SweepError(f"{path}: cannot be opened ({error}). Is it a whole result?") from None
-
-
-def recorded_grid(attributes: Mapping[str, Any], place: str) -> dict[str, Any]:
-    if GRID_ATTRIBUTE not in attributes:
+def _grid_of(result: Any, place: str) -> dict[str, Any]:
+    if GRID_ATTRIBUTE not in result.attrs:
         raise SweepError(f"{place}: records no grid. Give a result of sweep, or a TOML grid.")
-    if attributes.get(FORMAT_ATTRIBUTE, FORMAT) > FORMAT:
-        raise SweepError(f"{place}: written by a later version of sweep. Upgrade this one.")
-    return files.parse_json(attributes[GRID_ATTRIBUTE], place)
+    return repeatable(result, place)
 
 
 def parse_toml(text: str, place: str) -> dict[str, Any]:

@@ -1,22 +1,16 @@
 """The last steps of every front: its attributes and its warnings."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from sweep.dataset.provenance import with_recorded_goals
 from sweep.errors import warn
 from sweep.grid.goals import Goals
-from sweep.grid.source import FORMAT, FORMAT_ATTRIBUTE, GRID_ATTRIBUTE, recorded_grid
 from sweep.pareto import no_answer
 from sweep.pareto.warnings import warn_if_not_comparable
-from sweep.version import __version__
-
-
-def recorded_document(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return recorded_grid(attributes, "the dataset") if GRID_ATTRIBUTE in attributes else {}
 
 
 def count_attributes(total: int, status_counts: np.ndarray, skipped: int = 0) -> dict[str, Any]:
@@ -35,22 +29,11 @@ def group_attributes(
     return {no_answer.GROUPS_ATTRIBUTE: empty} if empty else {}
 
 
-def plain_attributes(title: str) -> dict[str, Any]:
-    """For an answer that comes from several grids."""
-    return {
-        "title": title,
-        "Conventions": "CF-1.11",
-        FORMAT_ATTRIBUTE: FORMAT,
-        "sweep_version": __version__,
-    }
-
-
 def with_goals_recorded(
     front: xr.Dataset, goals: Goals, counts: Mapping[str, Any], why_empty: str = ""
 ) -> xr.Dataset:
     """`front` with the goals and counts recorded, and any reason why it is empty."""
-    document = recorded_document(front.attrs) | {"goals": goals.document()}
-    front = front.assign_attrs({GRID_ATTRIBUTE: json.dumps(document), **counts})
+    front = with_recorded_goals(front, goals.document()).assign_attrs(counts)
     for stale in {no_answer.ATTRIBUTE, no_answer.GROUPS_ATTRIBUTE} - counts.keys():
         front.attrs.pop(stale, None)
     if why_empty:
@@ -62,6 +45,6 @@ def with_goals_recorded(
 def answer(
     front: xr.Dataset, goals: Goals, counts: Mapping[str, Any], why_empty: str = ""
 ) -> xr.Dataset:
-    """`marked`, with a warning of each doubt."""
+    """Record the goals on the front, and warn where its points are not comparable."""
     warn_if_not_comparable(front, goals)
     return with_goals_recorded(front, goals, counts, why_empty)

@@ -8,10 +8,11 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.formula_variables import with_formulas
-from sweep.dataset.netcdf import open_result
+from sweep.dataset.stores import open_result
 from sweep.grid.formulas import parse_derived
 from sweep.grid.goals import GoalArgument, Goals, parse_goals
-from sweep.pareto.attributes import answer, count_attributes, group_attributes, recorded_document
+from sweep.grid.recorded import stored_document
+from sweep.pareto.attributes import answer, count_attributes, group_attributes
 from sweep.pareto.criteria import Criteria, check_goals, spelled, with_objectives
 from sweep.pareto.no_answer import no_answer, stopped_by
 from sweep.pareto.quantities import encoded
@@ -26,7 +27,7 @@ def stored_front(
     """The front by the goals that `ds` recorded, with those `given` in their place."""
     dataset = open_result(ds)
     try:
-        recorded = parse_goals(recorded_document(dataset.attrs).get("goals", {}))
+        recorded = parse_goals(stored_document(dataset.attrs).get("goals", {}))
         goals = recorded.overridden(**given)
         formulas = {} if derived is None else parse_derived(derived, lambda key: f"derived: {key}")
         return dataset_front(with_formulas(dataset, goals, formulas), goals)
@@ -39,8 +40,8 @@ def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
     stored = Stored(dataset)
     quality = stored.dataset.variables.get("quality")
     scored = quality is not None and (quality.size > BLOCK_POINTS or bool(quality.notnull().any()))
-    criteria, found = best_findings(
-        goals, stored.names, lambda chosen: _sifted(stored, chosen), scored=scored
+    criteria, found = front_by_default_goals(
+        goals, stored.names, lambda chosen: _running_front(stored, chosen), scored=scored
     )
     if found.unscored:
         warn_of_unscored(_model_names(stored, found.unscored))
@@ -55,7 +56,7 @@ def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
     return answer(front, criteria.goals, counts, why_empty)
 
 
-def best_findings(
+def front_by_default_goals(
     goals: Goals,
     offered: Collection[str],
     find: Callable[[Goals], tuple[Criteria, PartialFront]],
@@ -71,19 +72,19 @@ def best_findings(
     return find(with_objectives(goals, offered, scored=False))
 
 
-def _sifted(stored: Stored, goals: Goals) -> tuple[Criteria, PartialFront]:
+def _running_front(stored: Stored, goals: Goals) -> tuple[Criteria, PartialFront]:
     goals = spelled(goals, stored.names)
     variables = stored.dataset.variables
     context = [name for name in ("status", "model", "memory_margin") if name in variables]
     pairs = {name: encoded(name, variables[name]) for name in (*goals.names, *context)}
     criteria = check_goals(goals, {name: quantity for name, (quantity, _) in pairs.items()})
     columns = {name: numbers for name, (_, numbers) in pairs.items()}
-    tally = RunningFront(criteria)
+    running = RunningFront(criteria)
     for block in stored.blocks(columns):
-        tally.add(block_front(block, criteria, tally.rivals))
-        if tally.rivals.size and "memory_margin" not in goals.names:
+        running.add(block_front(block, criteria, running.rivals))
+        if running.rivals.size and "memory_margin" not in goals.names:
             columns.pop("memory_margin", None)  # It only tells the nearest miss.
-    return criteria, tally.total()
+    return criteria, running.total()
 
 
 def _model_names(stored: Stored, codes: Collection[int]) -> list[str]:

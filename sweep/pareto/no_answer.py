@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import xarray as xr
 
+from sweep.dataset.provenance import without_tags
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.physics.records.flags import STATUSES
@@ -142,7 +143,7 @@ def _score_hint(name: str) -> str:
 def _settings(point: xr.Dataset) -> str:
     values = {
         name: labels.values.item()
-        for name, labels in point.coords.items()
+        for name, labels in without_tags(point).coords.items()
         if labels.dims or name in _ALWAYS_SHOWN
     }
     order = [name for name in SETTINGS if name in values]

@@ -1,6 +1,6 @@
 """Warnings about a front that is exact, but may mislead."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import xarray as xr
 from sweep.catalog.scores import BENCHMARKS, published_score
 from sweep.errors import warn
 from sweep.grid.goals import Goals
-from sweep.grid.source import GRID_ATTRIBUTE, recorded_grid
+from sweep.grid.recorded import recorded
 
 FEW_TOKENS = 1000  # thinking takes thousands
 
@@ -36,12 +36,6 @@ def warn_if_not_comparable(front: xr.Dataset, goals: Goals) -> None:
         warn_of_thinking(front)
 
 
-def _records(front: xr.Dataset, kind: str) -> Mapping[str, Any]:
-    if GRID_ATTRIBUTE not in front.attrs:
-        return {}
-    return recorded_grid(front.attrs, "the front").get(kind, {})
-
-
 def _distinct(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
     """The combinations of some settings that occur."""
     if 0 in front.sizes.values():
@@ -65,7 +59,7 @@ def _is_given(value: object) -> bool:
 def warn_of_prices(*fronts: xr.Dataset) -> None:
     kinds: dict[str, set[str]] = {"rented": set(), "owned": set()}
     for front in fronts:
-        chips = _records(front, "hardware")
+        chips = recorded(front).get("hardware", {})
         for chip, price in _distinct(front, hardware="", hardware_price="none"):
             kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
             if kind in kinds and price != "estimated" and not _is_given(price):
@@ -79,7 +73,7 @@ def warn_of_prices(*fronts: xr.Dataset) -> None:
 
 
 def warn_of_thinking(front: xr.Dataset) -> None:
-    models, thinkers = _records(front, "model"), set()
+    models, thinkers = recorded(front).get("model", {}), set()
     settings = _distinct(
         front, model="", benchmark="", reasoning="auto", output_tokens=np.inf, model_quality="none"
     )

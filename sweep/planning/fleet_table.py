@@ -1,6 +1,5 @@
 """A fleet as a dataset: a point for each tier and configuration that it uses."""
 
-import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,12 +7,11 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.labels import POINT, coordinate, label_array, result_attributes
+from sweep.dataset.provenance import with_provenance
 from sweep.errors import warn
 from sweep.grid.goals import Goals
 from sweep.grid.settings import SETTINGS
-from sweep.grid.source import GRID_ATTRIBUTE
 from sweep.grid.values import label
-from sweep.pareto.attributes import plain_attributes
 from sweep.pareto.warnings import warn_if_not_comparable, warn_of_prices
 from sweep.planning import allocation
 from sweep.planning.allocation import ReplicaOption
@@ -112,17 +110,17 @@ def fleet_table(title: str, tiers: Sequence[Tier], by_tier: Sequence[list[Row]])
         if any(name in tier.grid.axes for tier in tiers):
             labels = label_array(name, [row.get(name, "none") for row in rows])
             coordinates[name] = coordinate(name, (POINT,), labels)
-    table = xr.Dataset(variables, coordinates, plain_attributes(title) | _recorded(tiers))
+    table = with_provenance(xr.Dataset(variables, coordinates), _shared_document(tiers), title)
     warn_of_prices(table)
     totals = ("chips", "kilowatts", "dollars_an_hour")
     return table.assign_attrs({f"total_{name}": float(table[name].sum()) for name in totals})
 
 
-def _recorded(tiers: Sequence[Tier]) -> dict[str, str]:
+def _shared_document(tiers: Sequence[Tier]) -> dict[str, Any]:
     """The records and calibration, so that `evaluate` repeats a row anywhere."""
     document: dict[str, Any] = {"settings": {}, "hardware": {}, "model": {}, "workloads": {}}
     for tier in tiers:
         own = tier.grid.document()
         own["settings"] = {k: v for k, v in own["settings"].items() if k == "calibration"}
         document = {key: table | own.get(key, {}) for key, table in document.items()}
-    return {GRID_ATTRIBUTE: json.dumps(document)}
+    return document

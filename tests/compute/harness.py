@@ -43,6 +43,12 @@ def reference():
     return run_here()
 
 
+def contents(store):
+    """Every byte of a NetCDF file or a Zarr folder."""
+    files = filter(Path.is_file, [store, *store.rglob("*")])
+    return {file.relative_to(store): file.read_bytes() for file in files}
+
+
 @contextmanager
 def launches(fail_from=None):
     """The blocks that this process computes meanwhile, with Ctrl-C at block `fail_from`."""
@@ -91,8 +97,6 @@ class Command:
         ]
         words = ["run", *settings, "-o", out, "--variables", ",".join(VARIABLES), *options]
         watching = {"WATCH": watch, "HOLD_FROM": hold_from, "BLOCK_POINTS": BLOCK_POINTS}
-        watching["JAX_COMPILATION_CACHE_DIR"] = watch.parents[1] / "kernels"
-        watching["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = 0
         with (watch / "stderr").open("w") as errors:
             self.process = subprocess.Popen(
                 [sys.executable, WATCHED_COMMAND, *words],

@@ -1,5 +1,7 @@
+import os
 import shutil
 import sys
+import threading
 
 import pytest
 import xarray as xr
@@ -8,7 +10,7 @@ import sweep
 from sweep import SweepError
 from sweep.compute import cluster
 from sweep.compute.dispatch import IN_FLIGHT_PER_THREAD
-from sweep.compute.execute import execute
+from sweep.compute.execute import execute, execute_bundles
 from tests.compute.harness import reference, run_here
 
 dask = pytest.importorskip("dask")
@@ -37,23 +39,43 @@ def refusal(**options):
     return str(caught.value)
 
 
-def test_a_client_gives_the_same_dataset_in_memory_and_on_disk(client, tmp_path):
-    xr.testing.assert_identical(run_here(client=client), reference())
-    xr.testing.assert_identical(run_here(client=client, out=tmp_path / "r.nc"), reference())
+@pytest.mark.parametrize("name", [None, "r.nc", "r.zarr"])
+def test_a_client_gives_the_same_dataset_in_memory_and_on_disk(client, tmp_path, name):
+    xr.testing.assert_identical(run_here(client=client, out=name and tmp_path / name), reference())
 
 
-def test_few_blocks_are_in_flight_and_none_stays_on_the_cluster(client):
-    handed = []
-    results = execute(
-        lambda block, count: count - block,
+@pytest.mark.parametrize("name", ["r.nc", "r.zarr"])
+@pytest.mark.parametrize("shared_disk", [True, False])
+def test_workers_write_their_own_chunks_if_they_share_the_disk(
+    client, tmp_path, monkeypatch, name, shared_disk
+):
+    writers, flush = set(), os.posix_fadvise
+    monkeypatch.setattr(
+        os, "posix_fadvise", lambda *how: writers.add(threading.current_thread()) or flush(*how)
+    )
+    monkeypatch.setattr(os, "access", lambda *_: shared_disk)
+    xr.testing.assert_identical(run_here(client=client, out=tmp_path / name), reference())
+    assert writers
+    assert (threading.main_thread() in writers) != shared_disk
+
+
+def test_quick_blocks_travel_in_bundles_few_are_in_flight_and_none_stays_behind(client):
+    handed, sizes = [], []
+    results = execute_bundles(
+        lambda bundle: bundle.ask(bytes(len(bundle.blocks))),
         range(10**9),
         client=client,
-        context=lambda: handed.append(None) or len(handed),
+        context=lambda: handed.append(None),
+        answer=len,
     )
-    for taken in range(30):
-        assert next(results)[1] == 1
+    for taken in range(16):
+        blocks, answer = next(results)
+        assert answer == len(blocks)
         assert len(handed) <= taken + 2 * IN_FLIGHT_PER_THREAD
+        sizes.append(answer)
     results.close()
+    assert min(sizes) == 1
+    assert max(sizes) >= 4
     (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert not [name for name in plugins if name.startswith("sweep-")]
 
@@ -75,7 +97,7 @@ def test_a_worker_of_another_version_is_refused_by_name():
             pretend()
 
     with cluster.connect(workers=1) as client:
-        results = execute(lambda block, _: block, range(1000), client=client)
+        results = execute(lambda block, _: block, range(10**6), client=client)
         next(results)
         client.register_plugin(Outdated())
         client.restart_workers(list(client.nthreads()))

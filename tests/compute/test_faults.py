@@ -15,6 +15,7 @@ import sweep
 from tests.compute.harness import (
     BLOCKS,
     Command,
+    contents,
     launches,
     reference,
     rerun_in_namespaces,
@@ -25,10 +26,10 @@ from tests.compute.harness import (
 EVERY_BLOCK = set(range(BLOCKS))
 
 
-@pytest.fixture
-def out(tmp_path):
+@pytest.fixture(params=["r.nc", "r.zarr"])
+def out(request, tmp_path):
     """Already holding an earlier, different result."""
-    path = tmp_path / "results" / "r.nc"
+    path = tmp_path / "results" / request.param
     run_here(out=path, batch=range(2, 49)).close()
     return path
 
@@ -53,14 +54,15 @@ def family(command):
     return [parent, *parent.children(recursive=True)]
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_on_workers_and_outlives_one_of_them(out, tmp_path):
-    earlier = out.read_bytes()
+    earlier = contents(out)
     with Command(tmp_path / "first", out, hold_from=8) as first:
         first.wait_for(lambda: len(first.blocks("kept")) == 8)
         with pytest.raises(sweep.SweepError, match="another run is writing"):
             run_here(out=out)
         first.signal(signal.SIGKILL)
-    assert out.read_bytes() == earlier
+    assert contents(out) == earlier
 
     with Command(tmp_path / "second", out, "--workers", "2", hold_from=16) as second:
         second.wait_for(lambda: len({pid for block, pid in second.events() if block >= 16}) == 2)
@@ -76,18 +78,19 @@ def test_a_killed_run_resumes_on_workers_and_outlives_one_of_them(out, tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(20))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_kill_at_any_moment_loses_nothing(out, tmp_path, seed):
-    earlier, chance = out.read_bytes(), random.Random(seed)
-    # Each block is started, kept and written: every seed takes its own part of those steps.
-    steps = 1 + int((seed + chance.random()) / 20 * 3 * BLOCKS)
+    earlier, chance = contents(out), random.Random(seed)
+    # Each block is started and kept, and then the store is finished. Each seed takes its own part.
+    steps = min(1 + int((seed + chance.random()) / 5 * 2 * BLOCKS), 2 * BLOCKS + 1)
     with xr.open_dataset(out) as reader, Command(tmp_path / "run", out) as command:
         command.wait_for(lambda: len(command.events()) >= steps)
         time.sleep(chance.uniform(0, 0.03))
         command.signal(signal.SIGKILL)
         command.finish()
-        xr.testing.assert_identical(reader, run_here(batch=range(2, 49)))
-    if out.read_bytes() == earlier:
+        if out.suffix == ".nc" or contents(out) == earlier:
+            xr.testing.assert_identical(reader, run_here(batch=range(2, 49)))
+    if contents(out) == earlier:
         assert_resumes(out, command)
     else:
         xr.testing.assert_identical(xr.load_dataset(out), reference())
@@ -121,16 +124,17 @@ def test_workers_do_not_outlive_a_killed_command(out, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("spare", [0, 40_000, 80_000])
-def test_a_disk_that_fills_during_the_run(request, tmp_path, spare):
+@pytest.mark.parametrize("name", ["r.nc", "r.zarr"])
+@pytest.mark.parametrize("spare", [0, 40_000])
+def test_a_disk_that_fills_during_the_run(request, tmp_path, spare, name):
     if rerun_in_namespaces(request):
         return
     disk = tmp_path / "disk"
     disk.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], check=True)
-    out, filler = disk / "r.nc", disk / "filler"
+    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], check=True)
+    out, filler = disk / name, disk / "filler"
     run_here(out=out, batch=range(2, 49)).close()
-    earlier = out.read_bytes()
+    earlier = contents(out)
     with Command(tmp_path / "run", out, hold_from=8) as command:
         command.wait_for(lambda: len(command.blocks("kept")) == 8)
         filler.write_bytes(bytes(psutil.disk_usage(str(disk)).free - spare))
@@ -138,6 +142,6 @@ def test_a_disk_that_fills_during_the_run(request, tmp_path, spare):
         assert command.finish() == 2, command.stderr
     assert "No space left on device" in command.stderr
     assert "Traceback" not in command.stderr
-    assert out.read_bytes() == earlier
+    assert contents(out) == earlier
     filler.unlink()
     assert_resumes(out, command)

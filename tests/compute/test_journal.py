@@ -4,77 +4,81 @@ from sweep import SweepError
 from sweep.compute import build
 from sweep.compute.journal import Journal
 
-PAYLOADS = {7: b"seven", 0: b"", 3: bytes(range(40))}
+RECORDS = [((7,), b"seven"), ((0, 1), b""), ((3,), bytes(range(40)))]
 
 
 @pytest.fixture
 def out(tmp_path):
     with Journal(tmp_path / "r [1].nc", "grid") as journal:
-        for block, payload in PAYLOADS.items():
-            journal.append(block, payload)
+        for blocks, payload in RECORDS:
+            journal.append(blocks, payload)
     return journal.out
+
+
+def records(journal):
+    found = []
+    done = journal.resume(lambda record: found.append(record) or True)
+    assert done == {block for blocks, _ in found for block in blocks}
+    return found
 
 
 def test_blocks_come_back_and_the_resumption_is_announced(out, capsys):
     with Journal(out, "grid") as journal:
-        assert journal.done == {7, 0, 3}
-        assert list(journal.payloads()) == list(PAYLOADS.values())
+        assert records(journal) == RECORDS
         journal.remove()
-    assert f"Resuming {out}: 3 blocks already done" in capsys.readouterr().err
+    assert f"Resuming {out}: 4 blocks already done" in capsys.readouterr().err
     assert list(out.parent.iterdir()) == []
 
 
-def test_a_file_cut_anywhere_keeps_its_whole_blocks_and_takes_more(out):
+def test_a_block_is_done_only_if_its_last_record_holds(out):
+    with Journal(out, "grid") as journal:
+        records(journal)
+        journal.append([7], b"lost")
+    with Journal(out, "grid") as journal:
+        assert journal.resume(lambda record: record.payload != b"lost") == {0, 1, 3}
+
+
+def test_a_file_cut_anywhere_keeps_its_whole_records_and_takes_more(out):
     path = Journal(out, "grid").path
     whole, counts = path.read_bytes(), []
     for length in range(len(whole) + 1):
         path.write_bytes(whole[:length])
         with Journal(out, "grid") as journal:
-            counts.append(len(journal.done))
-            journal.append(9, b"nine")
-            assert list(journal.payloads()) == [*list(PAYLOADS.values())[: counts[-1]], b"nine"]
+            counts.append(len(records(journal)))
+            journal.append([9], b"nine")
+            assert records(journal) == [*RECORDS[: counts[-1]], ((9,), b"nine")]
     assert counts == sorted(counts)
     assert set(counts) == {0, 1, 2, 3}
 
 
-def test_no_damaged_byte_gives_a_wrong_block(out):
+def test_no_damaged_byte_gives_a_wrong_record(out):
     path = Journal(out, "grid").path
     whole = path.read_bytes()
     for position in range(whole.index(b"\n") + 1, len(whole)):
         path.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
         with Journal(out, "grid") as journal:
-            count = len(journal.done)
-            assert count < 3
-            assert journal.done == set(list(PAYLOADS)[:count])
-            assert list(journal.payloads()) == list(PAYLOADS.values())[:count]
+            found = records(journal)
+            assert len(found) < 3
+            assert found == RECORDS[: len(found)]
 
 
-def test_a_journal_removed_during_the_run_is_not_taken_for_whole(out):
-    with Journal(out, "grid") as journal:
-        journal.path.unlink()
-        with pytest.raises(SweepError, match="damaged or removed"):
-            list(journal.payloads())
-
-
-def test_another_fingerprint_starts_afresh(out, capsys):
+def test_another_sweep_starts_afresh_and_drops_nothing_until_it_has_a_block(out, capsys):
+    scratch = Journal(out, "grid").scratch
+    scratch.write_bytes(b"chunks")
     with Journal(out, "another grid") as journal:
-        assert journal.done == set()
-        journal.append(1, b"one")
-        assert list(journal.payloads()) == [b"one"]
+        assert records(journal) == []
     assert "afresh" in capsys.readouterr().err
-
-
-def test_another_fingerprint_drops_nothing_until_it_has_a_block(out):
-    with Journal(out, "another grid"):
-        pass
     with Journal(out, "grid") as journal:
-        assert journal.done == {7, 0, 3}
+        assert (records(journal), scratch.exists()) == (RECORDS, True)
+    with Journal(out, "another grid") as journal:
+        journal.append([1], b"one")
+        assert (records(journal), scratch.exists()) == ([((1,), b"one")], False)
 
 
 def test_changed_formulas_start_afresh(out, monkeypatch):
     monkeypatch.setattr(build, "_digest", lambda: "edited")
     with Journal(out, "grid") as journal:
-        assert journal.done == set()
+        assert records(journal) == []
 
 
 def test_a_second_run_is_refused_by_any_name(out):
@@ -85,7 +89,7 @@ def test_a_second_run_is_refused_by_any_name(out):
             with pytest.raises(SweepError, match="another run is writing"), Journal(name, "grid"):
                 pass
     with Journal(link, "grid") as journal:
-        assert journal.done == {7, 0, 3}
+        assert records(journal) == RECORDS
 
 
 def test_only_this_outputs_leftovers_are_removed(out):

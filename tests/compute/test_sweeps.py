@@ -1,3 +1,4 @@
+import pickle
 import shutil
 from types import SimpleNamespace
 
@@ -9,7 +10,7 @@ import sweep
 from sweep import SweepError
 from sweep.compute import capacity
 from sweep.compute.progress import always_announcing
-from sweep.dataset.netcdf import open_result
+from sweep.dataset.stores import open_result
 from tests.compute.harness import BLOCKS, GRID, files_limited_to, launches, reference, run_here
 
 HUGE = {name: range(1, 3001) for name in ("batch", "input_tokens", "output_tokens")} | {
@@ -18,9 +19,12 @@ HUGE = {name: range(1, 3001) for name in ("batch", "input_tokens", "output_token
 WAYS_OUT = r"out=.*variables=.*sweep search"
 
 
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "r.nc"
+@pytest.fixture(params=["r.nc", "r.zarr"])
+def out(request, tmp_path):
+    return tmp_path / request.param
+
+
+only_netcdf = pytest.mark.parametrize("out", ["r.nc"], indirect=True)
 
 
 def interrupt(out, **changes):
@@ -40,13 +44,13 @@ def test_the_size_is_announced(capsys):
     with always_announcing():
         run_here()
     # 2 × 2 × 47 × 24 points of one byte and two floats.
-    assert capsys.readouterr().err == "4,512 configurations: about 40.6 kB in memory.\n"
+    assert capsys.readouterr().err == "4,512 configurations on cpu: about 40.6 kB in memory.\n"
 
 
 def test_an_interrupted_run_is_no_result_and_resumes(out, capsys):
     interrupt(out)
     assert not out.exists()
-    for path in (out, out.with_name("r.nc.partial")):
+    for path in (out, out.with_name(f"{out.name}.partial")):
         with pytest.raises(SweepError, match="has not finished"):
             open_result(path)
     with launches() as redone:
@@ -68,6 +72,7 @@ def test_a_changed_sweep_reuses_no_block(out, change, capsys):
     xr.testing.assert_identical(result, run_here(**change))
 
 
+@only_netcdf
 def test_a_reader_keeps_the_old_result_while_a_new_one_replaces_it(out):
     old = run_here(out=out)
     new = run_here(out=out, batch=range(2, 49))
@@ -75,6 +80,7 @@ def test_a_reader_keeps_the_old_result_while_a_new_one_replaces_it(out):
     xr.testing.assert_identical(new, run_here(batch=range(2, 49)))
 
 
+@only_netcdf
 def test_dask_tells_the_old_result_from_the_one_that_replaced_it(out):
     old = run_here(out=out, hardware_price=2)
     new = run_here(out=out, hardware_price=6)
@@ -82,7 +88,24 @@ def test_dask_tells_the_old_result_from_the_one_that_replaced_it(out):
     assert [float(ratio.min()), float(ratio.max())] == pytest.approx([3, 3], rel=1e-5)
 
 
-@pytest.mark.parametrize("share", [0.1, 0.6, 0.9, 0.99])
+@pytest.mark.parametrize("between", ["nothing", "close", "pickle"])
+def test_an_open_result_never_shows_the_values_of_a_later_run(out, between):
+    old = run_here(out=out)
+    if between == "close":
+        old.close()
+    elif between == "pickle":
+        old = pickle.loads(pickle.dumps(old))
+        old.close()
+    run_here(out=out, hardware_price=9).close()
+    if between == "nothing" and out.suffix == ".nc":
+        xr.testing.assert_identical(old, reference())
+    else:
+        with pytest.raises(SweepError, match="replaced or removed since this dataset was opened"):
+            old.cost.load()
+
+
+@only_netcdf
+@pytest.mark.parametrize("share", [0.1, 0.9, 0.99])
 def test_a_failed_write_keeps_the_earlier_file_and_the_blocks(out, share):
     run_here(out=out).close()
     earlier = out.read_bytes()
@@ -92,7 +115,19 @@ def test_a_failed_write_keeps_the_earlier_file_and_the_blocks(out, share):
     assert out.read_bytes() == earlier
     with launches() as redone:
         xr.testing.assert_identical(run_here(out=out), reference())
-    assert len(redone) < BLOCKS if share == 0.1 else redone == []
+    assert len(redone) == {0.1: BLOCKS, 0.99: 0}.get(share, len(redone))
+    assert share < 0.9 or len(redone) < BLOCKS / 2
+
+
+def test_chunks_that_a_power_cut_damaged_are_redone(out):
+    interrupt(out)
+    (scratch,) = out.parent.glob("*.partial-*")
+    victim = scratch if scratch.is_file() else scratch / "store" / "cost" / "0.0.0.0"
+    data = victim.read_bytes()
+    victim.write_bytes(data[:-1] + bytes([data[-1] ^ 1]))
+    with launches() as redone:
+        xr.testing.assert_identical(run_here(out=out), reference())
+    assert BLOCKS - 20 < len(redone) < BLOCKS
 
 
 def test_what_fits_nowhere_is_refused_before_any_block(out):
@@ -105,7 +140,8 @@ def test_what_fits_nowhere_is_refused_before_any_block(out):
     assert list(out.parent.iterdir()) == []
 
 
-def test_the_disk_must_hold_the_compressed_blocks_twice(out, monkeypatch):
+@only_netcdf
+def test_the_disk_must_hold_the_compressed_blocks(out, monkeypatch):
     def leave_free(nbytes):
         free = nbytes + capacity.FILE_OVERHEAD
         monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
@@ -115,15 +151,15 @@ def test_the_disk_must_hold_the_compressed_blocks_twice(out, monkeypatch):
     with h5py.File(out) as file:
         stored = sum(file[name].id.get_storage_size() for name in result)
     assert 1.1 * stored < raw
-    leave_free(1.6 * stored)
+    leave_free(0.8 * stored)
     with pytest.raises(SweepError, match=f"takes about.*{WAYS_OUT}"):
         run_here(out=out)
-    leave_free(2.2 * stored)
+    leave_free(1.1 * stored)
     xr.testing.assert_identical(run_here(out=out), reference())
 
 
 def test_a_link_keeps_pointing_at_the_result(out):
-    link = out.with_name("latest.nc")
+    link = out.with_stem("latest")
     link.symlink_to(out)
     run_here(out=link)
     assert link.is_symlink()

@@ -8,15 +8,14 @@ import signal
 import time
 from pathlib import Path
 
-from sweep.api import run as sweeps
 from sweep.cli import main
-from sweep.compute import job, journal
+from sweep.compute import dispatch, job, to_store
 
 WATCH = Path(os.environ["WATCH"])
 HOLD_FROM = int(os.environ["HOLD_FROM"])
 # Dask loads this file twice on a worker, and must not wrap the wrappers.
-launch, append, unpack = vars(job).setdefault(
-    "unwatched", (job.Job.launch, journal.Journal.append, sweeps.unpack_chunks)
+launch, progress, fsync = vars(job).setdefault(
+    "unwatched", (job.Job.launch, to_store.progress, os.fsync)
 )
 
 
@@ -33,20 +32,22 @@ def watched_launch(self, block):
     return launch(self, block)
 
 
-def watched_append(self, block, payload):
-    append(self, block, payload)
-    log("kept", block)
+def watched_progress(*arguments):
+    for blocks, left in progress(*arguments):
+        yield blocks, left
+        for block in blocks:
+            log("kept", block)
 
 
-def watched_unpack(payload):
-    log("writing", 0)
+def watched_fsync(file):
+    log("finishing", 0)
     time.sleep(0.01)
-    return unpack(payload)
+    fsync(file)
 
 
 job.BLOCK_POINTS = int(os.environ["BLOCK_POINTS"])
-job.Job.launch, journal.Journal.append = watched_launch, watched_append
-sweeps.unpack_chunks = watched_unpack
+job.Job.launch, to_store.progress, os.fsync = watched_launch, watched_progress, watched_fsync
+dispatch.BUNDLE_SECONDS = 0  # A held block must not hold others with it.
 
 if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start without it

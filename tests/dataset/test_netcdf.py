@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 import sweep
 from sweep import SweepError
-from sweep.dataset import netcdf
+from sweep.dataset import chunks, stores
 from sweep.dataset.results import RESULTS
 from tests.compute.harness import files_limited_to, reference, run_here
 
@@ -29,10 +29,8 @@ def path(tmp_path_factory):
 @given(st.sampled_from(["status", "speed", "tp"]), array_shapes(min_dims=0), st.data())
 def test_a_chunk_is_plain_shuffled_deflate_and_comes_back_bit_for_bit(name, shape, data):
     values = data.draw(arrays(RESULTS[name].dtype, shape))
-    chunk = netcdf.Chunk(name, (0,) * len(shape), netcdf.compress(values))
-    first, second = netcdf.unpack_chunks(netcdf.pack_chunks([chunk, chunk]))
-    assert first == second == chunk
-    assert netcdf.decompress(second, shape).tobytes() == values.tobytes()
+    chunk = chunks.Chunk(name, (0,) * len(shape), chunks.compress(values))
+    assert chunks.decompress(chunk, shape).tobytes() == values.tobytes()
     if shape:
         planes = [values.tobytes()[byte :: values.itemsize] for byte in range(values.itemsize)]
         assert zlib.decompress(chunk.data) == b"".join(planes)
@@ -87,7 +85,7 @@ def test_joined_files_are_saved_with_whole_labels(path, tmp_path, engine):
 def test_points_come_back_as_they_were_saved(tmp_path, engine, count):
     labels = {"model": ("point", np.array(["modèles/小/config.json", "b"], object)), "shard": "tp2"}
     points = xr.Dataset({"speed": ("point", [1.0, np.nan])}, labels).isel(point=slice(count))
-    netcdf.write_dataset(points, tmp_path / "r.nc")
+    stores.write_dataset(points, tmp_path / "r.nc")
     xr.testing.assert_identical(xr.load_dataset(tmp_path / "r.nc", engine=engine), points)
 
 
@@ -106,17 +104,17 @@ for path in sys.argv[1:]:
 
 def test_a_file_that_is_held_open_can_be_opened_again_and_again(path, tmp_path):
     """In a process of its own, since the failure is a crash."""
-    netcdf.write_dataset(reference(), tmp_path / "copy.nc")
+    stores.write_dataset(reference(), tmp_path / "copy.nc")
     subprocess.run([sys.executable, "-c", OPEN_AGAIN, path, tmp_path / "copy.nc"], check=True)
 
 
 @pytest.mark.parametrize("share", [0, 0.5, 0.99])
 def test_a_failed_save_keeps_the_earlier_file(tmp_path, share):
     out = tmp_path / "r.nc"
-    netcdf.write_dataset(reference(), out)
+    stores.write_dataset(reference(), out)
     earlier = out.read_bytes()
     with files_limited_to(int(share * len(earlier))), pytest.raises(SweepError, match="intact"):
-        netcdf.write_dataset(reference(), out)
+        stores.write_dataset(reference(), out)
     assert out.read_bytes() == earlier
     assert list(tmp_path.iterdir()) == [out]
 
@@ -124,7 +122,7 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path, share):
 def test_what_is_not_a_result_is_refused(path, tmp_path):
     (tmp_path / "cut.nc").write_bytes(path.read_bytes()[:5000])
     (tmp_path / "text.nc").write_text("speed,cost")
-    netcdf.write_dataset(xr.Dataset(attrs={"sweep_format": 2}), tmp_path / "later.nc")
+    stores.write_dataset(xr.Dataset(attrs={"sweep_format": 2}), tmp_path / "later.nc")
     causes = {
         "cut": "cannot be opened",
         "text": "not a NetCDF-4 file",
@@ -133,4 +131,4 @@ def test_what_is_not_a_result_is_refused(path, tmp_path):
     }
     for name, cause in causes.items():
         with pytest.raises(SweepError, match=cause):
-            netcdf.open_result(tmp_path / f"{name}.nc")
+            stores.open_result(tmp_path / f"{name}.nc")

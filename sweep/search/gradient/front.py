@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.dataset.labels import POINT, global_attributes, point_dataset
+from sweep.dataset.labels import POINT, point_dataset
+from sweep.dataset.provenance import with_provenance
 from sweep.errors import SweepError
 from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
@@ -107,7 +108,7 @@ def _distinct(points: Visited) -> Visited:
 
 def _checked_front(space: Space, candidates: Visited, goals: Goals) -> xr.Dataset:
     rows = space.rows(candidates.combinations, candidates.places)
-    points = point_dataset(rows, exact_results(rows)).assign_attrs(global_attributes(space.grid))
+    points = with_provenance(point_dataset(rows, exact_results(rows)), space.grid)
     front = dataset_front(points, goals)
     # Places that differ only beyond the printed digits have become ties.
     names = {*space.grid.dimensions, *goals.objectives, *goals.per}

@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sweep.compute.bundle import Bundle
 from sweep.compute.job import Job
 from sweep.pareto.criteria import Criteria
 from sweep.pareto.dominance import Candidates
 from sweep.pareto.no_answer import Miss
-from sweep.pareto.running_front import Block, PartialFront, block_front, block_miss
+from sweep.pareto.running_front import Block, PartialFront, RunningFront, block_front, block_miss
 from sweep.physics.arrays import Array
 
 
@@ -26,6 +27,12 @@ class BlockSearch:
     criteria: Criteria
     settings: Mapping[str, np.ndarray]  # those that matter, as numbers with every dimension
     shape: tuple[int, ...]
+
+    def bundle(self, bundle: Bundle) -> PartialFront:
+        running = RunningFront(self.criteria)
+        for number in bundle.blocks:
+            running.add(self(number, bundle.context if bundle.context.size else running.rivals))
+        return running.total()
 
     def __call__(self, number: int, rivals: Candidates) -> PartialFront:
         block = self._settings(number)

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.compute.execute import execute
+from sweep.compute.execute import execute_bundles
 from sweep.compute.job import plan_job
 from sweep.compute.journal import Journal
-from sweep.compute.progress import announce, progress
-from sweep.dataset.labels import global_attributes, grid_coordinates, point_dataset
+from sweep.compute.progress import progress
+from sweep.compute.site import announce_start, device_attribute
+from sweep.dataset.labels import grid_coordinates, point_dataset
+from sweep.dataset.provenance import with_provenance
 from sweep.dataset.results import result_dtype
 from sweep.errors import SweepError, at
 from sweep.grid.goals import Goals
@@ -22,7 +24,7 @@ from sweep.grid.rows import Rows
 from sweep.grid.units import quantity
 from sweep.pareto.attributes import count_attributes, group_attributes
 from sweep.pareto.criteria import Criteria, check_goals, with_objectives
-from sweep.pareto.dataset_front import best_findings
+from sweep.pareto.dataset_front import front_by_default_goals
 from sweep.pareto.no_answer import no_answer
 from sweep.pareto.quantities import encoded, grid_quantities
 from sweep.pareto.running_front import PartialFront, RunningFront
@@ -73,9 +75,8 @@ class GridSearch:
         return json.dumps([self.job.fingerprint(), labels, self.goals.document(), self.effort.thin])
 
     def outcome(self, journal: Journal | None = None) -> Outcome:
-        count = f"{self.grid.size:,} configuration{'s' * (self.grid.size != 1)}"
-        announce(f"Searching {count}.", points=self.grid.size)
-        criteria, found = best_findings(
+        announce_start(self.grid, self.job, self.effort.client, "searching")
+        criteria, found = front_by_default_goals(
             self.goals,
             self.quantities,
             lambda goals: self._find(goals, journal),
@@ -89,6 +90,7 @@ class GridSearch:
         skipped = self.grid.size - int(found.status_counts.sum())
         counts = count_attributes(self.grid.size, found.status_counts, skipped)
         front = self._points(found.front.places, found.front.carried)
+        front.attrs |= device_attribute(self.job, self.effort.client)
         counts |= group_attributes(front, criteria.goals, grid_coordinates(self.grid))
         return Outcome(
             front=front,
@@ -108,21 +110,17 @@ class GridSearch:
             journal = None  # It holds the first pass, which found nothing with a score.
         tally, done = RunningFront(criteria, self.effort.thin), set()
         if journal is not None:
-            done = journal.done.copy()
-            for payload in journal.payloads():
-                tally.add(from_bytes(payload))
+            done = journal.resume(lambda record: tally.add(from_bytes(record.payload)) or True)
         # In a shuffled order the running front is soon a good one, and beats most later blocks.
         order = np.random.default_rng(0).permutation(len(self.job.tiling))
-        blocks = (block for block in map(int, order) if block not in done)
-        work = self._sifter(criteria)
-        finished = execute(work, blocks, client=self.effort.client, context=lambda: tally.rivals)
-        with (
-            closing(finished),
-            closing(progress(finished, len(order) - len(done), "Searching")) as bar,
-        ):
-            for block, found in bar:
+        blocks = [block for block in order.tolist() if block not in done]
+        work, client = self._sifter(criteria).bundle, self.effort.client
+        finished = execute_bundles(work, blocks, client=client, context=lambda: tally.rivals)
+        bar = progress(finished, len(blocks), "Searching", lambda item: len(item[0]))
+        with closing(finished), closing(bar):
+            for bundled, found in bar:
                 if journal is not None:
-                    journal.append(block, to_bytes(found))
+                    journal.append(bundled, to_bytes(found))
                 tally.add(found)
         return criteria, tally.total()
 
@@ -144,4 +142,4 @@ class GridSearch:
             for name, values in zip(self.job.axes, columns, strict=True)
         }
         points = point_dataset(Rows(self.grid, codes, len(places)), arrays)
-        return points.assign_attrs(global_attributes(self.grid))  # the whole grid, every axis
+        return with_provenance(points, self.grid)  # the whole grid, every axis

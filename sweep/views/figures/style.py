@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from sweep.dataset.provenance import without_tags
 from sweep.dataset.results import RESULTS
 
 DARKEST = "#30343f"
@@ -156,7 +157,7 @@ def series_word(first: xr.DataArray) -> str:
 
 def hover_texts(points: xr.Dataset, axes: Sequence[str], results: Sequence[str]) -> list[str]:
     """For each point: the axes in bold, then `results`, then the settings that have a dimension."""
-    settings = [str(name) for name in points.coords if points[name].ndim]
+    settings = [str(name) for name in without_tags(points).coords if points[name].ndim]
     columns = []
     for name in dict.fromkeys([*axes, *(name for name in results if name in points), *settings]):
         variable = points[name].broadcast_like(points[axes[0]])

@@ -8,9 +8,9 @@ import xarray as xr
 
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, unknown
-from sweep.grid import source
 from sweep.grid.goals import GoalArgument, Goals
 from sweep.grid.grid import Grid, load_grid
+from sweep.grid.recorded import TAGS, recorded
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.dataset_front import stored_front
 from sweep.views.figures.style import is_number, label_text
@@ -55,9 +55,8 @@ def front(ds: xr.Dataset, goals: Goals) -> xr.Dataset:
 
 def recorded_grid(ds: xr.Dataset) -> Grid | None:
     """Its goals and records. The dataset's coordinates tell the other settings."""
-    if source.GRID_ATTRIBUTE not in ds.attrs:
+    if not (document := recorded(ds)):
         return None
-    document = source.recorded_grid(ds.attrs, "the dataset")
     settings = {name: v for name, v in document.get("settings", {}).items() if name in _SOURCED}
     return load_grid(document | {"settings": settings})
 
@@ -65,7 +64,7 @@ def recorded_grid(ds: xr.Dataset) -> Grid | None:
 def varied_settings(ds: xr.Dataset) -> dict[str, int]:
     """The coordinates with several values, and how many each has."""
     names = [name for name in SETTINGS if name in ds.coords]
-    names += [str(name) for name in ds.coords if name not in SETTINGS]
+    names += [str(name) for name in ds.coords if name not in (*SETTINGS, *TAGS)]
     counts = {name: len(pd.unique(ds[name].values.ravel())) for name in names}
     return {name: count for name, count in counts.items() if count > 1}
 

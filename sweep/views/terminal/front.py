@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.dataset.provenance import recorded
 from sweep.errors import listed
 from sweep.grid.goals import Goals, parse_goals
+from sweep.grid.recorded import stored_document
 from sweep.pareto.no_answer import GROUPS_ATTRIBUTE
 from sweep.physics.records.flags import STATUSES
 from sweep.views.terminal.points import PointTable, setting_text
@@ -44,7 +44,7 @@ def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> st
 
 
 def goals_of(front: xr.Dataset) -> Goals:
-    return parse_goals(recorded(front).get("goals", {}))
+    return parse_goals(stored_document(front.attrs).get("goals", {}))
 
 
 def summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:

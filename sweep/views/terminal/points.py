@@ -8,7 +8,7 @@ import xarray as xr
 
 from sweep.catalog.quality import STRATEGIES
 from sweep.dataset.labels import POINT
-from sweep.dataset.provenance import is_set, records_of
+from sweep.dataset.provenance import is_set, records_of, without_tags
 from sweep.grid.goals import Goals
 from sweep.grid.settings import SETTINGS
 from sweep.views.terminal.provenance import Basis, estimates_note, quality_basis, quality_note
@@ -43,8 +43,8 @@ class PointTable:
     """A dataset along `point`, ready to show. `shown` is always some rows of `frame`."""
 
     def __init__(self, dataset: xr.Dataset) -> None:
-        self.dataset = dataset
-        self.frame = point_frame(dataset)
+        self.dataset = without_tags(dataset)
+        self.frame = point_frame(self.dataset)
         self.records = records_of(dataset)
 
     @cached_property
