@@ -10,10 +10,10 @@ import pandas as pd
 import xarray as xr
 
 from sweep.dataset.labels import POINT
-from sweep.dataset.provenance import recorded
 from sweep.errors import listed
 from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
+from sweep.grid.recorded import stored_document
 from sweep.pareto.held_fronts import WITHIN_LIMITS, HeldPoints
 from sweep.views.figures.view import View
 from sweep.views.report import columns
@@ -90,7 +90,7 @@ def _summary(ds: xr.Dataset, held: HeldPoints) -> str:
 def _source(ds: xr.Dataset, held: HeldPoints, whole_file: bool) -> dict[str, Any]:
     """What a command needs to reach the same points in the result's file."""
     selection = {}
-    for name, labels in recorded(ds).get("settings", {}).items():
+    for name, labels in stored_document(ds.attrs).get("settings", {}).items():
         if isinstance(labels, list) and name in ds.coords and not whole_file:
             kept = pd.unique(ds[name].values.ravel())
             if len(kept) < len(labels):
