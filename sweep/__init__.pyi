@@ -12,6 +12,7 @@ from .api.report import report as report
 from .api.run import run as run
 from .api.search import search as search
 from .api.validate import validate as validate
+from .api.workload import workload as workload
 from .errors import SweepError as SweepError
 from .errors import SweepWarning as SweepWarning
 from .version import __version__ as __version__

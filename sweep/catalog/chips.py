@@ -7,14 +7,21 @@ from functools import cache
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
+from sweep.catalog.chip_ranges import CHIP_RANGES, LinkTopology, MemoryKind
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.physics.records.chip import Chip
 
-# The upper limit leaves room for products of these figures in float32.
-Positive = Annotated[float, Field(gt=0, le=1e24, strict=True, allow_inf_nan=False)]
-ZeroOrMore = Annotated[float, Field(ge=0, le=1e24, strict=True, allow_inf_nan=False)]
+Figure = Annotated[float, Field(strict=True, allow_inf_nan=False)]  # within CHIP_RANGES
 LowerCase = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
 
 
@@ -28,34 +35,42 @@ class Hardware(BaseModel):
     family: LowerCase = ""
     like: str = ""
     year: int = Field(0, ge=0, strict=True)  # 0 where unknown
-    memory_kind: Literal["hbm", "gddr", "lpddr", "sram"]
-    link_topology: Literal["switch", "mesh", "torus", "pcie"]
+    memory_kind: MemoryKind
+    link_topology: LinkTopology
     server_chips: int = Field(0, ge=0, strict=True)  # 0 where it is the usual eight, or unknown
     devices: int = Field(1, ge=1, strict=True)  # that software sees in one chip
 
-    memory: Positive
-    memory_bandwidth: Positive
-    flops_bf16: Positive
-    flops_fp8: ZeroOrMore = 0.0
-    flops_int8: ZeroOrMore = 0.0
-    flops_fp4: ZeroOrMore = 0.0
-    domain_chips: Annotated[Positive, Field(ge=1, multiple_of=1)]
-    link_bandwidth: Positive
-    link_latency: ZeroOrMore
-    network_bandwidth: Positive
-    network_latency: ZeroOrMore
-    host_bandwidth: ZeroOrMore = 0.0
-    layer_latency: ZeroOrMore = 0.0
-    watts: Positive
-    wall_watts: Positive
-    price: ZeroOrMore
+    memory: Figure
+    memory_bandwidth: Figure
+    flops_bf16: Figure
+    flops_fp8: Figure = 0.0
+    flops_int8: Figure = 0.0
+    flops_fp4: Figure = 0.0
+    domain_chips: Annotated[Figure, Field(multiple_of=1)]
+    link_bandwidth: Figure
+    link_latency: Figure
+    network_bandwidth: Figure
+    network_latency: Figure
+    host_bandwidth: Figure = 0.0
+    layer_latency: Figure = 0.0
+    watts: Figure
+    wall_watts: Figure
+    price: Figure
 
     price_kind: Literal["rented", "owned", "guess", "given"]
     price_basis: str = ""
     price_date: str = ""
-    owned_price: ZeroOrMore = 0.0  # 0 where unknown
+    owned_price: Figure = 0.0  # 0 where unknown
     estimated: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()  # each reads "field, field: source"
+
+    @field_validator(*CHIP_RANGES)
+    @classmethod
+    def _within_range(cls, value: float, info: ValidationInfo) -> float:
+        low, high = CHIP_RANGES[str(info.field_name)]
+        if not low <= value <= high:
+            raise ValueError(f"It must be from {low:g} to {high:g}")
+        return value
 
     def numbers(self) -> Chip:
         return Chip(
@@ -187,7 +202,7 @@ def _validated(fields: Mapping[str, Any]) -> Hardware:
     if problem["type"] == "missing":
         raise SweepError(f"{key}: missing from the chip's record. Add it.")
     rule = problem["msg"].replace("Input should", "It must")
-    rule = rule.replace("a multiple of 1", "a whole number").replace("1" + "0" * 24, "1e24")
+    rule = rule.replace("a multiple of 1", "a whole number").removeprefix("Value error, ")
     raise SweepError(f"{key}: {quoted(problem['input'])} will not do. {rule}.")
 
 

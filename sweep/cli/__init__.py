@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "plan": parts.plan,
     "validate": measured.validate,
     "calibrate": measured.calibrate,
+    "workload": catalog.workload,
     "list": catalog.show,
     "init": catalog.init,
 }

@@ -1,11 +1,13 @@
-"""The commands that show what ships with sweep: list and init."""
+"""The commands that show what ships with sweep, or what a log holds: list, init and workload."""
 
+import logging
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import sweep
 from sweep.cli import process
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError, unknown
@@ -19,6 +21,7 @@ GRIDS = Path("grids")
 class Topic(StrEnum):
     MODELS = "models"
     HARDWARE = "hardware"
+    WORKLOADS = "workloads"
     SETTINGS = "settings"
     RESULTS = "results"
     BENCHMARKS = "benchmarks"
@@ -43,6 +46,22 @@ def show(
     if not (listing := LISTINGS.get(name) or LISTINGS.get(f"{name}s")):
         raise unknown("topic", topic, LISTINGS)
     process.emit(listing().text(screen_width()) if format == "table" else listing().records(format))
+
+
+def workload(
+    logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Request logs, or presets.")],
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Say what a request log holds: its rate, peak, lengths and reuse."""
+    from sweep.views.terminal.listings import workloads
+    from sweep.views.terminal.workloads import workloads_text
+
+    logging.getLogger("sweep").setLevel(logging.WARNING)  # the summary is this command's output
+    found = [sweep.workload(log) for log in logs]
+    is_text = format == Format.TABLE
+    process.emit(
+        workloads_text(found, screen_width()) if is_text else workloads(found).records(format)
+    )
 
 
 def init(

@@ -1,12 +1,13 @@
 """What only a program may do to its process: streams, warnings, exit status, caches."""
 
 import io
+import logging
 import os
 import platform
 import sys
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import platformdirs
 
@@ -39,6 +40,32 @@ def emit(text: str) -> None:
         ) from None
 
 
+class _TellOnce(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__()
+        self.told: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if (message := record.getMessage()) not in self.told:
+            self.told.add(message)
+            for line in message.splitlines():
+                tell(line)
+
+
+@contextmanager
+def _telling_what_was_read() -> Iterator[None]:
+    """The library logs what it made of users' files."""
+    logger, handler = logging.getLogger("sweep"), _TellOnce()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
 def exit_status(command: Callable[[], object]) -> int:
     told: set[str] = set()
 
@@ -47,7 +74,7 @@ def exit_status(command: Callable[[], object]) -> int:
             told.add(str(message))
             tell(f"warning: {message}")
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), _telling_what_was_read():
         warnings.simplefilter("always", SweepWarning)
         warnings.showwarning = show_once
         try:

@@ -96,11 +96,6 @@ def _listed(setting: Setting, items: Iterable[object], records: Records) -> Axis
         _check_length(len(values))
     if not values:
         raise SweepError("the list is empty. Give at least one value, or leave the setting out.")
-    if len({isinstance(value, float) for value in values}) > 1:
-        raise SweepError(
-            "an axis holds either numbers or names, not both. Give only numbers, "
-            'or only names and multiples such as "1.5x".'
-        )
     return _distinct(values)
 
 

@@ -2,13 +2,14 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any, get_args
 
+from sweep.catalog.chip_ranges import CHIP_RANGES, LinkTopology, MemoryKind
 from sweep.catalog.engines import ENGINE_WORDS
 from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
+from sweep.catalog.workloads.request_log import MOST_TOKENS
 from sweep.errors import SweepError, quoted, unknown
 from sweep.physics.records.configuration import DEGREES
-
-MOST_TOKENS = 1e8
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Setting:
         return self.name.partition("_")[2]
 
 
+def _chip_field(field: str, help: str, unit: str, **others: Any) -> Setting:
+    return Setting(f"hardware_{field}", help, None, unit, *CHIP_RANGES[field], log=True, **others)
+
+
 RECORDS = ("model", "hardware", "engine", "batching", "decoding", "strategy", "task")
 
 # fmt: off
@@ -48,31 +53,24 @@ SETTINGS = {setting.name: setting for setting in (
             None, "1", 1e-3, 1e3, log=True),
 
     Setting("hardware", "A catalogue id, or all"),
-    Setting("hardware_memory", "Memory of one chip", None, "bytes", 1e6, 1e16, log=True),
-    Setting("hardware_memory_bandwidth", "Memory bandwidth", None, "bytes/s", 1e6, log=True),
-    Setting("hardware_flops_bf16", "Dense 16-bit arithmetic", None, "FLOP/s", 1e6, log=True),
-    Setting("hardware_flops_fp8", "Dense FP8 arithmetic; 0 if absent", None, "FLOP/s", log=True),
-    Setting("hardware_flops_int8", "Dense int8 arithmetic; 0 if absent", None, "FLOP/s", log=True),
-    Setting("hardware_flops_fp4", "Dense FP4 arithmetic; 0 if absent", None, "FLOP/s", log=True),
-    Setting("hardware_domain_chips", "Chips that the fast links join",
-            None, "1", 1, 1e6, whole=True, log=True),
-    Setting("hardware_link_bandwidth", "All of a chip's fast links, one way",
-            None, "bytes/s", 1e3, log=True),
-    Setting("hardware_link_latency", "One hop over a fast link", None, "s", high=10, log=True),
-    Setting("hardware_network_bandwidth", "A chip's network beyond its domain, one way",
-            None, "bytes/s", 1e3, log=True),
-    Setting("hardware_network_latency", "One hop over the network", None, "s", high=10, log=True),
-    Setting("hardware_host_bandwidth", "From host memory to one chip", None, "bytes/s", log=True),
-    Setting("hardware_layer_latency", "The least time that a layer takes",
-            None, "s", high=10, log=True),
-    Setting("hardware_watts", "TDP", None, "W", 1e-3, 1e9, log=True),
-    Setting("hardware_wall_watts", "Power provisioned for a chip, with its host and cooling",
-            None, "W", 1e-3, 1e9, log=True),
-    Setting("hardware_price", "Dollars a chip-hour", None, "$/h", high=1e9,
-            words=("estimated", "owned"), log=True),
-    Setting("hardware_memory_kind", "Kind of memory", words=("hbm", "gddr", "lpddr", "sram")),
-    Setting("hardware_link_topology", "Shape of the fast links",
-            words=("switch", "mesh", "torus", "pcie")),
+    _chip_field("memory", "Memory of one chip", "bytes"),
+    _chip_field("memory_bandwidth", "Memory bandwidth", "bytes/s"),
+    _chip_field("flops_bf16", "Dense 16-bit arithmetic", "FLOP/s"),
+    _chip_field("flops_fp8", "Dense FP8 arithmetic; 0 if absent", "FLOP/s"),
+    _chip_field("flops_int8", "Dense int8 arithmetic; 0 if absent", "FLOP/s"),
+    _chip_field("flops_fp4", "Dense FP4 arithmetic; 0 if absent", "FLOP/s"),
+    _chip_field("domain_chips", "Chips that the fast links join", "1", whole=True),
+    _chip_field("link_bandwidth", "All of a chip's fast links, one way", "bytes/s"),
+    _chip_field("link_latency", "One hop over a fast link", "s"),
+    _chip_field("network_bandwidth", "A chip's network beyond its domain, one way", "bytes/s"),
+    _chip_field("network_latency", "One hop over the network", "s"),
+    _chip_field("host_bandwidth", "From host memory to one chip", "bytes/s"),
+    _chip_field("layer_latency", "The least time that a layer takes", "s"),
+    _chip_field("watts", "TDP", "W"),
+    _chip_field("wall_watts", "Power provisioned for a chip, with its host and cooling", "W"),
+    _chip_field("price", "Dollars a chip-hour", "$/h", words=("estimated", "owned")),
+    Setting("hardware_memory_kind", "Kind of memory", words=get_args(MemoryKind)),
+    Setting("hardware_link_topology", "Shape of the fast links", words=get_args(LinkTopology)),
 
     Setting("precision", "Format of the weights", "native", words=("native", *PRECISIONS)),
     Setting("kv_precision", "Format of the cache", "bf16", words=tuple(CACHE_PRECISIONS)),

@@ -9,6 +9,7 @@ from sweep.errors import SweepError, quoted
 
 _DECIMAL = {"": 1.0, "k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "P": 1e15, "E": 1e18}
 _BINARY = {"Ki": 2.0**10, "Mi": 2.0**20, "Gi": 2.0**30, "Ti": 2.0**40, "Pi": 2.0**50}
+_SIZES = _DECIMAL | _BINARY | {"K": 1e3}
 
 
 def _prefixed(prefixes: dict[str, float], *names: str, size: float = 1.0) -> dict[str, float]:
@@ -25,24 +26,25 @@ _COUNT = {"k": 1e3, "M": 1e6, "B": 1e9, "T": 1e12, "Ki": 2.0**10, "Mi": 2.0**20}
 UNITS: dict[str, dict[str, float]] = {
     "1": _COUNT | {"%": 0.01},
     "tokens": _COUNT | _prefixed({"": 1.0} | _COUNT, "tokens", "token", "tok"),
-    "bytes": _prefixed(_DECIMAL | _BINARY, "B") | _named(1.0, "bytes", "byte"),
-    "bytes/s": _prefixed(_DECIMAL | _BINARY, "B/s", "Bps")
-    | _prefixed(_DECIMAL, "b/s", "bps", "bit/s", size=1 / 8)
+    "bytes": _prefixed(_SIZES, "B") | _named(1.0, "bytes", "byte"),
+    "bytes/s": _prefixed(_SIZES, "B/s")  # so "gb/s" is bytes, and "gbps" bits
+    | _prefixed(_SIZES, "bps", "b/s", "bit/s", "bits/s", size=1 / 8)
+    | _prefixed(_SIZES, "Bps")
     | {"bytes/s": 1.0},
     "FLOP/s": _prefixed(_DECIMAL, "FLOP/s", "FLOPS", "FLOP", "OPS", "OP/s"),
-    "s": _named(1.0, "s", "sec", "secs", "second", "seconds")
-    | _named(1e-3, "ms", "msec", "millisecond", "milliseconds")
+    "s": _named(1.0, "s", "sec", "secs", "second", "seconds", "s/token", "s/tok")
+    | _named(1e-3, "ms", "msec", "millisecond", "milliseconds", "ms/token", "ms/tok")
     | _named(1e-6, "us", "μs", "microsecond", "microseconds")
     | _named(1e-9, "ns")
     | _named(60.0, "min", "minute", "minutes")
     | _named(3600.0, "h", "hour", "hours"),
     "W": _prefixed(_DECIMAL, "W") | {"mW": 1e-3, "watts": 1.0},
     "J": _prefixed(_DECIMAL, "J", "J/token") | {"mJ": 1e-3, "Wh": 3600.0, "kWh": 3.6e6},
-    "1/s": _named(1.0, "/s", "1/s", "req/s", "requests/s", "rps", "qps", "Hz")
+    "1/s": _named(1.0, "/s", "1/s", "req/s", "requests/s", "req/sec", "rps", "qps", "Hz")
     | _named(1 / 60, "/min", "req/min", "requests/min", "rpm")
     | _named(1 / 3600, "/h", "req/h", "requests/h"),
     "tokens/s": _prefixed({"": 1.0, "k": 1e3, "M": 1e6}, "tokens/s", "token/s", "tok/s", "t/s")
-    | _named(1.0, "tps", "/s")
+    | _named(1.0, "tps", "/s", "tokens/sec", "tok/sec", "toks/s", "tokens/second")
     | {"k": 1e3, "M": 1e6},
     "$": {"$": 1.0, "cents": 0.01},
     "$/h": _named(1.0, "$/h", "$/hr", "$/hour", "$/chip-hour", "$"),
@@ -98,6 +100,11 @@ def quantity(value: object, unit: str) -> float:
     if not math.isfinite(number):
         raise SweepError("the value is not a finite number. Give one that is.")
     return number
+
+
+def has_unit(value: object) -> bool:
+    parts = _split(value) if isinstance(value, str) else None
+    return bool(parts and parts[1])
 
 
 def multiple(value: object) -> float | None:

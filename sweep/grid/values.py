@@ -14,10 +14,11 @@ from sweep.catalog.precisions import OTHER_SPELLINGS
 from sweep.catalog.scores import BENCHMARKS
 from sweep.catalog.workloads.sources import find_workload
 from sweep.catalog.workloads.workload import Workload
-from sweep.errors import SweepError, quoted, unknown
+from sweep.errors import SweepError, quoted, unknown, warn
 from sweep.grid.settings import Setting
 from sweep.grid.shards import Layout, parse_layout
-from sweep.grid.units import multiple, quantity
+from sweep.grid.slips import likely_slip
+from sweep.grid.units import has_unit, multiple, quantity
 
 MODEL_SETTINGS = ("model", "decoding_draft")
 CHIP_SETTINGS = ("hardware", "prefill_hardware")
@@ -45,6 +46,7 @@ class Records:
     chips: dict[str, Hardware] = field(default_factory=dict)
     model_fields: dict[str, dict[str, float]] = field(default_factory=dict)  # by model's label
     workloads: dict[str, Workload] = field(default_factory=dict)  # as a result recorded them
+    slipped: set[str] = field(default_factory=set)  # settings whose unit has been warned of
 
     def model(self, name: str) -> Architecture:
         found = _by_name(self.models, name) or find_model(name, self.folder)
@@ -55,8 +57,6 @@ class Records:
         return self.chips.get(found.id, found)
 
     def workload(self, source: object) -> Workload:
-        if isinstance(source, Workload):
-            return source
         recorded = self.workloads.get(source) if isinstance(source, str) else None
         return recorded or find_workload(source, self.folder)
 
@@ -113,7 +113,12 @@ def parse_value(setting: Setting, value: object, records: Records) -> Any:
     if optional and (value is None or _word(value, ("none",))):
         return None
     if setting.numeric:
-        return _number(setting, value)
+        number = _number(setting, value)
+        slip = likely_slip(setting, number) if isinstance(number, float) else None
+        if slip and not has_unit(value) and setting.name not in records.slipped:
+            records.slipped.add(setting.name)
+            warn(slip)
+        return number
     if setting.name == "workload":
         return records.workload(value)
     if setting.name in SHARD_SETTINGS:

@@ -86,7 +86,6 @@ def test_axes_get_canonical_labels(name, value, expected):
         ({"batch": {"min": 8, "max": 1, "count": 2}}, "Swap them"),
         ({"batch": {"min": 1, "max": 8}}, "is an interval"),
         ({"hardware_memory": "80 ms"}, "hardware_memory: 'ms' is not a unit"),
-        ({"hardware_price": [1, "2x"]}, "either numbers or names"),
         ({"task_steps": 3, "task_deadline": 1}, "Say which you mean"),
         ({"hardware_price": "owned"}, "no cost of ownership is known for l4"),
         ({"variables": "task_time"}, "exists only with task"),
@@ -177,6 +176,7 @@ offline = [name for name in SETTINGS if name not in ("model", "decoding_draft")]
 
 @settings(max_examples=600)
 @given(st.sampled_from(offline), values)
+@pytest.mark.filterwarnings("ignore:.* is read as ")
 def test_any_value_gives_a_grid_that_round_trips_or_a_sweep_error(name, value):
     try:
         grid = load_grid(None, {name: value})

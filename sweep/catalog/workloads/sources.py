@@ -2,6 +2,7 @@
 
 import functools
 import json
+import logging
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,6 +32,8 @@ def presets() -> dict[str, Workload]:
 
 def find_workload(source: Any, folder: Path) -> Workload:
     """A preset by its name, or the log in a file, a folder, a DataFrame or a dict of columns."""
+    if isinstance(source, Workload):
+        return source
     if not isinstance(source, str | PathLike):
         return _from_columns(source)
     if not (name := fspath(source).strip()):
@@ -40,7 +43,9 @@ def find_workload(source: Any, folder: Path) -> Workload:
     path = folder / expanduser(name)  # noqa: PTH111 (never raises)
     if name.replace("-", "").isalnum() and not exists(path):  # noqa: PTH110 (never raises)
         raise unknown("workload", name, presets(), "Or give the path of a request log.")
-    return replace(_from_file(path), label=name)
+    workload = replace(_from_file(path), label=name)
+    logging.getLogger("sweep").info("%r", workload)
+    return workload
 
 
 def _from_columns(columns: Any) -> Workload:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import ConfigDict, InstanceOf, with_config
 
 from sweep.catalog.workloads.request_log import RequestLog
+from sweep.catalog.workloads.summary import sentences
 
 QUANTILES = (0.0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99, 0.999, 1.0)
 CACHE_SIZES = tuple(2.0**power for power in range(12, 35))  # tokens
@@ -27,7 +28,7 @@ class Lengths:
 @with_config(ConfigDict(arbitrary_types_allowed=True, extra="forbid", allow_inf_nan=False))
 @dataclass(frozen=True)
 class Workload:
-    """Traffic, from a log or a preset. `sources.log_of` gives its requests."""
+    """The statistics of a log or a preset. `sources.log_of` gives a log's requests."""
 
     label: str
     requests: int
@@ -43,7 +44,22 @@ class Workload:
     notes: tuple[str, ...] = ()  # sentences on where it is from, and how it was read
     digest: str = ""  # of the log's requests; empty for a preset
     path: str = ""  # of the log's file, absolute
-    log: InstanceOf[RequestLog] | None = field(default=None, compare=False, repr=False)
+    log: InstanceOf[RequestLog] | None = field(default=None, compare=False)
+
+    def __repr__(self) -> str:
+        return "\n".join(sentences(self))
+
+    def hit_rate(self, cache_tokens: float) -> float:
+        """The share of the input that a cache of this size holds; 0 where reuse is unknown."""
+        if not self.hit_rates or cache_tokens <= 0:
+            return 0.0
+        return float(np.interp(np.log(cache_tokens), np.log(CACHE_SIZES), self.hit_rates))
+
+    def cache_size_for(self, share: float) -> float | None:
+        """The least of CACHE_SIZES that finds this share of the reuse, if the size matters."""
+        rates = np.array(self.hit_rates or [0.0])
+        enough = int(np.argmax(rates >= share * rates[-1]))
+        return CACHE_SIZES[enough] if enough else None
 
 
 def summarize(label: str, log: RequestLog) -> Workload:

@@ -10,12 +10,15 @@ from sweep.catalog.chips import NUMERIC_FIELDS, Hardware, catalog_chips
 from sweep.catalog.models import catalog_models
 from sweep.catalog.quality import STRATEGIES
 from sweep.catalog.scores import BENCHMARKS, CHANCE, published_score
+from sweep.catalog.workloads.sources import presets
+from sweep.catalog.workloads.workload import Workload
 from sweep.dataset.results import RESULTS
 from sweep.grid.settings import CALIBRATION_HELP, REQUIRED, SETTINGS, Setting
 from sweep.grid.source import parse_toml, shipped_grids
 from sweep.io import files
 from sweep.views.terminal.tables import Column, table
 from sweep.views.terminal.words import MISSING, billions, paragraph, percent, screen, trimmed
+from sweep.views.terminal.workloads import workload_row
 
 Row = dict[str, Any]
 
@@ -140,6 +143,27 @@ def _price(chip: Hardware) -> str:
     return f"{'~' * ('price' in chip.estimated)}{chip.price:.2f}"
 
 
+def workloads(shown: Iterable[Workload] = ()) -> Listing:
+    rows = [workload_row(workload) for workload in shown or presets().values()]
+
+    def figures(name: str, header: str, cell: Callable[[float], str] = trimmed) -> Column:
+        cells = [MISSING if row[name] is None else cell(row[name]) for row in rows]
+        return Column(header, cells, numeric=True)
+
+    columns = [
+        _column("workload", rows),
+        figures("input_tokens", "input\ntokens"),
+        figures("input_cv", "input\ncv"),
+        figures("output_tokens", "output\ntokens"),
+        figures("output_cv", "output\ncv"),
+        figures("arrival_cv", "arrival\ncv"),
+        figures("reuse", "reuse", percent),
+        Column("from", [row["notes"] for row in rows], prose=True),
+    ]
+    note = "A request log works as a workload too. `sweep workload FILE` says what one holds."
+    return Listing(rows, columns, note)
+
+
 def default_text(setting: Setting) -> str:
     """A field's default comes from its record."""
     if setting.name in REQUIRED:
@@ -240,9 +264,9 @@ def grids() -> Listing:
     return Listing(rows, columns, "`sweep init NAME` writes one to grids/NAME.toml.")
 
 
-LISTINGS = {
+LISTINGS: dict[str, Callable[[], Listing]] = {
     listing.__name__: listing
-    for listing in (models, hardware, settings, results, benchmarks, grids)
+    for listing in (models, hardware, workloads, settings, results, benchmarks, grids)
 }
 
 
@@ -250,6 +274,7 @@ def overview(width: int) -> str:
     names = {
         "models": sorted(catalog_models(), key=str.casefold),
         "hardware": list(catalog_chips()),
+        "workloads": list(presets()),
         "settings": [name for name, setting in SETTINGS.items() if not setting.record],
         "results": list(RESULTS),
         "benchmarks": list(BENCHMARKS),
