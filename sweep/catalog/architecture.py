@@ -11,7 +11,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from sweep.catalog import layers as kinds
 from sweep.catalog.layers import AnyBlock, Elements, Frozen, Size, SizeOrNone, Sublayer
-from sweep.catalog.precisions import OTHER_SPELLINGS, PRECISIONS, find_precision
+from sweep.catalog.precisions import OTHER_SPELLINGS, PRECISIONS, Container, find_precision
 from sweep.errors import SweepError, quoted
 from sweep.physics.records.model import Cache, Model
 
@@ -41,12 +41,12 @@ def part_of(weights: kinds.Weights) -> Part | None:
 
 
 class Quantized(Frozen):
-    """A share of each of some parts that a checkpoint stores in one narrow format."""
+    """A share of each of some parts that a checkpoint stores in one format."""
 
     format: PrecisionName
     parts: tuple[Part, ...] = LAYER_PARTS
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
-    bits: Annotated[float, Field(ge=1, le=32)] | None = None  # with scales, if not the usual
+    bits: Annotated[float, Field(ge=1, le=64)] | None = None  # with scales, if not the usual
     weight_only: bool = False
     group: SizeOrNone | None = None  # weights of a row that share a scale, if not the usual
     square_blocks: bool = False  # a scale also spans `group` rows, as in block FP8
@@ -76,7 +76,7 @@ class Architecture(Frozen):
     model_type: str = ""  # as its config has it
     tower_parameters: Elements = 0  # of vision and audio towers, which `parameters` leaves out
     remote_code: bool = False  # engines load it only if they may run the checkpoint's own code
-    listed: bool = False  # `quantized` was measured from the checkpoint's tensors
+    container: Container | None = None  # the kind of checkpoint whose tensors gave `quantized`
     precision: PrecisionName = "bf16"
     # Left empty, a narrow `precision` covers what that format's usual tool would quantise.
     quantized: Annotated[tuple[Quantized, ...], Field(max_length=64)] = ()

@@ -52,7 +52,7 @@ def apply_changes(model: Architecture, changes: Mapping[str, Any]) -> Architectu
             keys.flag(key) if is_flag else keys.integer(key, limit=MAX_TOKENS)
         )
     if fields.get("precision", model.precision) != model.precision:
-        fields = {"quantized": (), "listed": False} | fields
+        fields = {"quantized": (), "container": None} | fields
     if "blocks" in fields:
         model = model.changed(**fields)
     blocks = [dict(block) for block in model.blocks]

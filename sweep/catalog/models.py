@@ -1,4 +1,4 @@
-"""Find a model: in the catalogue, in a config.json, on the Hub, or in a grid's own table."""
+"""Find a model: in the catalogue, in a checkpoint on disk, on the Hub, or in a grid's own table."""
 
 import re
 import tomllib
@@ -9,20 +9,20 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from sweep.catalog import hub
 from sweep.catalog.architecture import Architecture, plain_errors
 from sweep.catalog.changes import apply_changes
+from sweep.catalog.checkpoints.reading import read_path, read_repository
 from sweep.catalog.configs.keys import lower_case
-from sweep.catalog.configs.reader import read_config, read_table
-from sweep.errors import SweepError, at, closest, quoted, unknown
-from sweep.io.files import read_json
+from sweep.catalog.configs.reader import read_table
+from sweep.errors import SweepError, closest, quoted, unknown
 
 _HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 _HUB_PAGE = re.compile(r"^https?://(huggingface|hf)\.co/([^/]+/[^/?#]+).*")
+_FILE_NAME = re.compile(r"\.(json|gguf|safetensors)$", re.IGNORECASE)
 _NAMES = {"id", "label", "source"}
 # Fields that may differ between two checkpoints of one model.
 _SAME_CHECKPOINT = {
-    "max_context", "precision", "quantized", "listed", "remote_code", "tower_parameters",
+    "max_context", "precision", "quantized", "container", "remote_code", "tower_parameters",
     "head_saved_twice",
 }  # fmt: skip
 
@@ -77,14 +77,14 @@ def find_model(name: str, folder: Path) -> Architecture:
     if in_catalog(name):
         return _by_name()[_folded(name)]
     if path := _existing_path(name, folder):
-        return _read_file(path, id=name, label=name, source=name)
+        return read_path(path, name)
     repository = _HUB_PAGE.sub(r"\2", name.strip())
-    if _HUB_ID.fullmatch(repository) and not repository.lower().endswith(".json"):
+    if _HUB_ID.fullmatch(repository) and not _FILE_NAME.search(repository):
         return _read_hub(repository)
-    if re.search(r"[/\\]|\.json$", name, re.IGNORECASE):
+    if re.search(r"[/\\]", name) or _FILE_NAME.search(name):
         raise SweepError(
             f"model {quoted(name, 300)}: no such file or folder, looking from {folder}. "
-            "Give the path of a config.json, or of the folder that holds it."
+            "Give the path of a config.json, of the folder that holds it, or of a .gguf file."
         )
     hint = "`sweep list` shows the catalogue; a path to a config.json or a Hub id works too."
     raise unknown("model", name, _catalog(), hint)
@@ -95,39 +95,19 @@ def _existing_path(name: str, folder: Path) -> Path | None:
         with suppress(OSError, ValueError, RuntimeError):  # too long, or not a path at all
             path = folder / Path(spelling).expanduser()
             if spelling and path.exists():
-                return path / "config.json" if path.is_dir() else path
+                return path
     return None
-
-
-def _read_file(path: Path, **names: str) -> Architecture:
-    config = read_json(path)
-    # ModelOpt checkpoints may keep their format in a second file.
-    prefix = path.name.removesuffix("config.json").removesuffix("json")
-    beside = path.with_name(f"{prefix}hf_quant_config.json")
-    if isinstance(config, dict) and beside.is_file():
-        extra, own = read_json(beside), config.get("quantization_config") or {}
-        if isinstance(extra, dict) and isinstance(modelopt := extra.get("quantization"), dict):
-            config["quantization_config"] = modelopt | own if isinstance(own, dict) else own
-    with at(names["label"] if names["source"].startswith("https://") else str(path)):
-        return read_config(config, **names)
 
 
 def _read_hub(repository: str) -> Architecture:
     label = repository.partition("/")[2]
     try:
-        path = hub.download(repository)
+        # Another owner's model must not pass for the catalogue's model of the same name.
+        return read_repository(repository, repository if in_catalog(label) else label)
     except SweepError as error:
         near = [_catalog()[each].id for each in closest(label, _catalog(), cutoff=0.8)]
         hint = f" Did you mean {' or '.join(map(repr, near))}?" if near else ""
         raise SweepError(f"{error}{hint}") from None
-    if re.search(r"fp[48]", label, re.IGNORECASE):
-        with suppress(SweepError):
-            hub.download(repository, "hf_quant_config.json")
-    source = f"https://huggingface.co/{repository}"
-    # Another owner's model must not pass for the catalogue's model of the same name.
-    return _read_file(
-        path, id=repository, label=repository if in_catalog(label) else label, source=source
-    )
 
 
 def define_model(label: str, table: Mapping[str, Any], folder: Path) -> Architecture:

@@ -38,7 +38,7 @@ def quantized_parts(
     form = PRECISIONS[name]
     shipped = model.quantized or _converted(model, model.precision)
     as_gguf = form.container == "gguf" or (container == "gguf" and name != "nvfp4")
-    if name == model.precision and (not as_gguf or form.container == "gguf" or model.listed):
+    if name == model.precision and (not as_gguf or "gguf" in (form.container, model.container)):
         return shipped
     if as_gguf:
         return _as_gguf(model, name, shipped)

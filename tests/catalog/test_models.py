@@ -54,6 +54,7 @@ def hub(monkeypatch, tmp_path):
         return str(tmp_path / filename)
 
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    monkeypatch.setattr("sweep.catalog.checkpoints.hub.list_tensors", lambda *_, **__: [])
     return repositories
 
 

@@ -1,9 +1,12 @@
 import csv
+import statistics
 from pathlib import Path
 
 import pytest
 
+import sweep
 from sweep.catalog.models import find_model
+from sweep.catalog.precisions import PRECISIONS
 from sweep.catalog.storage import weight_formats
 from sweep.errors import SweepError
 from sweep.physics.records.model import Format
@@ -81,3 +84,36 @@ def test_gguf_files_quantise_their_tables_too():
 def test_an_unknown_precision_is_refused():
     with pytest.raises(SweepError, match="Did you mean 'nvfp4'"):
         formats("Qwen3-8B", "nvfp")
+
+
+def test_sizes_match_published_gguf_and_mlx_files(shared):
+    errors = {}
+    for table in ("quality/gguf.csv", "independent/workstation.csv"):
+        for row in csv.DictReader((shared / table).read_text().splitlines()):
+            name = row["precision"]
+            if row["weights_gib"] and name in PRECISIONS:
+                container = "mlx" if name.startswith("mlx") else "gguf"
+                gib = weight_bytes(row["model"], name, container=container) / 2**30
+                error = abs(gib / float(row["weights_gib"]) - 1)
+                errors[row["model"].partition("/")[2], name, row["weights_gib"]] = error
+    standard = {file: error for file, error in errors.items() if not file[1].startswith("ud-")}
+    unsloth = [error for file, error in errors.items() if file not in standard]
+    print(f"{len(standard)} standard: median {statistics.median(standard.values()):.2%}")
+    print(f"{len(unsloth)} of Unsloth: median {statistics.median(unsloth):.1%}, {max(unsloth):.1%}")
+    assert len(standard) > 120
+    assert {file[:2]: round(error, 2) for file, error in standard.items() if error > 0.03} == {
+        ("Meta-Llama-3-8B", "q2_k_s"): 0.06,  # its source repeats the size of q2_k
+        ("gemma-3-4b-it", "q4_0"): 0.07,
+        ("gemma-4-31B-it", "q4_k_m"): 0.05,
+        ("Qwen3.5-35B-A3B", "q4_k_m"): 0.04,  # Qwen3.6's file of the same shapes is 3% smaller
+    }
+    assert max(unsloth) < 0.1
+
+
+@pytest.mark.parametrize(
+    ("typed", "label"),
+    [("Q4_K_M", "q4_k_m"), ("UD-Q4_K_XL", "ud-q4_k_xl"), ("F16", "fp16"), ("MLX-4Bit", "mlx-4bit")],
+)
+def test_a_format_is_read_in_any_letter_case(typed, label):
+    result = sweep.run(model="Qwen3-8B", hardware="h100-sxm", engine="ideal", precision=[typed])
+    assert result.precision.item() == label

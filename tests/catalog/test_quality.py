@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from sweep.catalog.precisions import PRECISIONS
-from sweep.catalog.quality import cache_loss, score_numbers, weight_loss
+from sweep.catalog.quality import cache_loss, quality_constants, score_numbers, weight_loss
 from sweep.errors import SweepError
+from sweep.physics.outcomes.quality import kept_share
 
 
 def test_an_unknown_score_is_flagged_and_finite():
@@ -40,3 +41,19 @@ def test_the_catalogue_loads_without_jax():
     modules = "sweep.catalog.chips, sweep.catalog.prices, sweep.catalog.quality"
     code = f"import sys, {modules}; sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_rounding_again_to_another_narrow_format_costs_all_of_its_loss():
+    for source, target in itertools.permutations(["int4", "nvfp4", "mxfp4", "q4_k_m"], 2):
+        assert weight_loss(source, target) == weight_loss("bf16", target) > 0
+
+
+def test_gguf_and_mlx_losses_follow_the_published_figures():
+    ladder = ["q8_0", "q6_k", "q5_k_m", "q4_k_m", "q4_0", "q3_k_m", "q2_k", "iq1_s"]
+    losses = [weight_loss("bf16", name) for name in ladder]
+    assert losses == sorted(set(losses))
+    # MMLU-Pro of Qwen3-4B-Instruct-2507, from mlx-lm's BENCHMARKS.md.
+    published = {"mlx-8bit": 63.85, "mlx-6bit": 63.53, "mlx-5bit": 62.38, "mlx-4bit": 60.72}
+    for name, score in published.items():
+        kept = kept_share(weight_loss("bf16", name), 0.0, 4e9, quality_constants())
+        assert 64.05 * kept == pytest.approx(score, abs=1)

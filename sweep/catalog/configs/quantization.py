@@ -6,6 +6,7 @@ Every tool's config becomes a list of rules, and the first rule that names a mat
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from typing import Any, NamedTuple
 
 from sweep.catalog.architecture import LAYER_PARTS, PARTS, Architecture, Part, Quantized, part_of
@@ -40,10 +41,18 @@ class Rule(NamedTuple):
 
 
 def read_precision(
-    keys: Keys, model: Architecture, layers: Sequence[Sequence[Sublayer]]
+    keys: Keys, model: Architecture, layers: Sequence[Sequence[Sublayer]], tensors_follow: bool
 ) -> dict[str, Any]:
     """The `precision` and `quantized` fields of `model`, whose blocks by layer are `layers`."""
-    rules = _all_rules(keys, model.label)
+    rules: list[Rule] = []
+    with suppress(SweepError) if tensors_follow else nullcontext():
+        rules, unread = _all_rules(keys)
+        if unread and not tensors_follow:
+            warn(
+                f"{model.label}: sweep passed over {listed(map(quoted, unread))} in its "
+                "quantisation config, so its size may be wrong. Give the checkpoint's folder or "
+                "Hub id, whose tensors sweep can list."
+            )
     sizes = _sizes(rules, keys, model, layers) if rules else Sizes()
     by_format: Counter[str] = Counter()
     for (_, scheme), size in sizes.items():
@@ -98,24 +107,20 @@ def _shares(sizes: Sizes) -> list[Quantized]:
     return shares
 
 
-def _all_rules(keys: Keys, label: str) -> list[Rule]:
+def _all_rules(keys: Keys) -> tuple[list[Rule], list[str]]:
+    """The rules, and the keys that may bear on them but were not read."""
     fp4_experts = [Rule(schemes.scheme("mxfp4"), Selection(["experts"]))]
     experts = fp4_experts if keys.text("expert_dtype") == "fp4" else []
     # MLX writes `quantization`, and may leave the source checkpoint's table beside it.
     spellings = ("quantization", "quantization_config", "compression_config")
     given = [name for name in spellings if keys.get(name)]
     if not given:
-        return experts
+        return experts, []
     with at(given[0]):
         config = table_keys(keys.get(given[0]))
         is_mlx = config.get("bits") and not config.get("quant_method")
         rules = _mlx_rules(config) if is_mlx else _rules(config, experts)
-    if unread := unread_quantization(config):
-        warn(
-            f"{label}: sweep passed over {listed(map(quoted, unread))} in {given[0]}, so its size "
-            "may be wrong. Give the checkpoint's folder or Hub id, whose tensors sweep can list."
-        )
-    return rules
+    return rules, unread_quantization(config)
 
 
 def _rules(keys: Keys, experts: list[Rule]) -> list[Rule]:

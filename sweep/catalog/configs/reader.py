@@ -29,10 +29,16 @@ _INHERITED = (
 )
 
 
-def read_config(config: Any, *, id: str, label: str, source: str = "") -> Architecture:
-    """The text model that `config` describes."""
+def read_config(
+    config: Any, *, id: str, label: str, source: str = "", tensors_follow: bool = False
+) -> Architecture:
+    """The text model that `config` describes.
+
+    With `tensors_follow`, sizes will come from the tensors, so a quantisation that cannot be read
+    from the config is no obstacle.
+    """
     keys = config_keys(config)
-    model = build(keys, id=id, label=label, source=source)
+    model = build(keys, tensors_follow, id=id, label=label, source=source)
     model = model.changed(tower_parameters=tower_parameters(config, model.width))
     _report_doubts(keys, model)
     return model
@@ -128,7 +134,7 @@ def _require_decoder(keys: Keys, family: str) -> None:
         raise unreadable(f"model_type {quoted(family)} has layers of its own design")
 
 
-def build(keys: Keys, **names: str) -> Architecture:
+def build(keys: Keys, tensors_follow: bool = False, **names: str) -> Architecture:
     count = _layer_count(keys)
     kinds, routed = mixers.layer_kinds(keys, count), feed_forward.expert_layers(keys, count)
     single = keys.flag("single_block") or not {"mlp", "experts"}.isdisjoint(kinds)
@@ -150,7 +156,7 @@ def build(keys: Keys, **names: str) -> Architecture:
                 "blocks": [block.model_copy(update={"count": n}) for block, n in counts.items()],
             }
         )
-        return model.changed(**read_precision(keys, model, stack))
+        return model.changed(**read_precision(keys, model, stack, tensors_follow))
 
 
 def _layer_count(keys: Keys) -> int:
@@ -197,8 +203,13 @@ def _blocks(keys: Keys, layer: int, kind: str, closing: str) -> list[Sublayer]:
     if len(blocks) > 1 and not doubled:
         blocks[0]["norms"] = min(1, _norms(keys))
         blocks[-1]["norms"] = max(0, _norms(keys) - len(blocks) + 1)
+    return [parse_block(block) for block in blocks]
+
+
+def parse_block(fields: Mapping[str, Any]) -> Sublayer:
+    """One block of the `kind` that `fields` name."""
     with plain_errors():
-        return [_block_adapter().validate_python({**block, "count": 1}) for block in blocks]
+        return _block_adapter().validate_python({**fields, "count": 1})
 
 
 @cache

@@ -1,13 +1,32 @@
-"""Fetch a model's config from the Hugging Face Hub, or from its cache on this machine."""
+"""Fetch a model's config and its list of tensors from the Hugging Face Hub, never its weights."""
 
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
+from sweep.catalog.checkpoints.safetensors_files import from_headers
+from sweep.catalog.checkpoints.tensors import Tensor
 from sweep.errors import SweepError
 
 _BY_HAND = "give the path of its config.json"
 
 
-def download(repository: str, filename: str = "config.json") -> Path:
+@lru_cache(maxsize=8)
+def list_tensors(repository: str, revision: str) -> list[Tensor]:
+    """Empty where the repository has no safetensors, or the Hub is out of reach."""
+    import huggingface_hub
+    from huggingface_hub.utils import disable_progress_bars
+
+    try:
+        with disable_progress_bars():
+            metadata = huggingface_hub.get_safetensors_metadata(repository, revision=revision)
+    except Exception:  # the Hub's HTTP library, and so its errors, differ by version
+        return []
+    return from_headers(metadata.files_metadata.values())
+
+
+def download(repository: str, filename: str, *alternatives: str) -> Path:
+    """The first of these files that the repository has, through the Hub's cache on this machine."""
     # Imported here, since it takes longer than all the rest of the catalogue.
     import huggingface_hub
     from huggingface_hub import errors
@@ -30,9 +49,12 @@ def download(repository: str, filename: str = "config.json") -> Path:
             f"Go online (and unset HF_HUB_OFFLINE), or {_BY_HAND}."
         )
     except errors.EntryNotFoundError:
+        for other in alternatives:
+            with suppress(SweepError):
+                return download(repository, other)
         cause = (
-            f"has no {filename} on the Hugging Face Hub. For a GGUF file or an adapter, "
-            "name the model that it was made from."
+            f"has no {filename} on the Hugging Face Hub. Give the path of a .gguf file, or name "
+            "the model that it was made from and set `precision`."
         )
     except Exception as error:  # the Hub's HTTP library, and so its errors, differ by version
         cause = (
