@@ -9,13 +9,14 @@ import pandas as pd
 import sweep
 from benchmarks.figures import Figure, main
 from benchmarks.peer_env import run_peer
+from sweep.calibration.cross_validation import WIDE_SOURCES
 from sweep.calibration.measurements import SHIPPED_TABLE
-from sweep.calibration.scoring import CURRENT_SOURCES, statistics
+from sweep.calibration.scoring import statistics
 from sweep.catalog.models import find_model
 
 
 def current_plain(table):
-    current = table.source.isin(CURRENT_SOURCES) & (table.batching == "continuous")
+    current = table.source.isin(WIDE_SOURCES) & (table.batching == "continuous")
     return table[current & (table.decoding == "plain")].reset_index(drop=True)
 
 

@@ -1,6 +1,5 @@
 """`calibrate`: the constants of a user's own setups, fitted from the shipped ones as a prior."""
 
-import itertools
 import json
 from os import PathLike
 from pathlib import Path
@@ -9,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from sweep.api.validate import warn_of_strangers
-from sweep.calibration.fitting import Hierarchy, Residuals, fit
+from sweep.calibration.fitting import Hierarchy, fit
 from sweep.calibration.measurements import Measurements, MeasurementSource, read_measurements
+from sweep.calibration.residuals import Residuals
 from sweep.calibration.scoring import statistics
-from sweep.calibration.study import setups_of
 from sweep.catalog import priors
 from sweep.catalog.calibrations import Calibration, Setup
+from sweep.catalog.engines import ENGINES, stack
 from sweep.compute.points import row_results
 from sweep.errors import SweepError, warn
 from sweep.io import files
@@ -89,20 +89,27 @@ def _believable(table: Measurements) -> Measurements:
 
 def _fitted(table: Measurements) -> Calibration:
     prior = table.rows.grid.calibration
-    setup_of_row, setups = setups_of(table.rows, itertools.repeat(None))
-    if any(setup.engine == "ideal" for setup in setups):
+    chips = table.rows.values("hardware")
+    engines = list(map(stack, table.rows.values("engine"), chips))
+    keys = [f"{engine} {chip.id}" for engine, chip in zip(engines, chips, strict=True)]
+    _, first_rows, setup_of_row = np.unique(keys, return_index=True, return_inverse=True)
+    setups = [(engines[row], chips[row]) for row in first_rows]
+    if any(ENGINES[engine].timing == "roofline" for engine, _ in setups):
         raise SweepError(
             "engine: ideal is the data sheet, and has nothing to fit. Name the engine."
         )
-    constants = [prior.constants(setup.engine, setup.chip) for setup in setups]
+    constants = [prior.constants(*setup) for setup in setups]
     start = priors.movable(
         np.array([[getattr(own, name) for name in priors.PRIORS] for own in constants])
     )
     # A row or two cannot tell which constant is off, so they are kept closer to the prior.
     freedom = np.cbrt(np.bincount(setup_of_row).clip(max=8))
-    groups = [{str(at): own * priors.SETUP_SPREAD} for at, own in enumerate(freedom)]
+    pace = PACE_SPREAD * priors.slowing(start)
+    groups = [
+        {at: own * priors.SETUP_SPREAD, (at, "pace"): pace[at][None]}
+        for at, own in enumerate(freedom)
+    ]
     hierarchy = Hierarchy.of(setup_of_row, start, groups)
-    hierarchy = hierarchy.with_joint_moves("pace", PACE_SPREAD * priors.slowing(start))
     residuals = Residuals(table)
     by_metric = [ROW_WEIGHTS.get(name, USUAL_ROW_WEIGHT) for name in residuals.metrics]
     weights = np.outer(by_metric, np.ones(table.rows.count))
@@ -110,15 +117,15 @@ def _fitted(table: Measurements) -> Calibration:
     fitted = priors.to_constants(hierarchy.by_setup(fit(residuals, hierarchy, weights)))
     new = tuple(
         Setup(
-            engine=setup.engine,
-            hardware=setup.chip.id,
+            engine=engine,
+            hardware=chip.id,
             rows=int(np.sum(setup_of_row == at)),
             constants={
                 name: float(f"{value:.6g}")
                 for name, value in zip(priors.PRIORS, fitted[at], strict=True)
             },
         )
-        for at, setup in enumerate(setups)
+        for at, (engine, chip) in enumerate(setups)
     )
     redone = {(setup.engine, setup.hardware) for setup in new}
     kept = tuple(old for old in prior.setups if (old.engine, old.hardware) not in redone)

@@ -2,17 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from sweep.calibration.measurements import Measurements, MeasurementSource, read_measurements
-from sweep.calibration.study import Study
-from sweep.compute.points import row_results
-from sweep.dataset.labels import POINT, point_dataset
-from sweep.dataset.results import RESULTS
+from sweep.calibration.published import COLLECTIONS, read_published
+from sweep.calibration.validation import published_validation, validation
 from sweep.errors import SweepError, warn
-
-CROSS_VALIDATED = ("tpot", "ttft")
 
 
 def validate(
@@ -21,15 +16,36 @@ def validate(
     cross_validate: bool | None = None,
     **settings: Any,
 ) -> xr.Dataset:
-    """The error of each row of a measurement table; by default, of the shipped one.
+    """Compare predictions with measurements: your own, or the published ones that sweep ships.
 
-    For each measured result the dataset holds the prediction, `measured_<name>` and
-    `<name>_error`, which is `predicted / measured − 1`, and infinite where the model refuses the
-    row. Flagged rows, and rows whose model or chip is not in the catalogue, are skipped and counted
-    in the attributes `flagged` and `skipped`.
+    Args:
+        measurements: A measurement table, a benchmark client's result file, or a list of files.
+            By default, the shipped tables.
+        cross_validate: Whether to refit the shipped constants without each source, model and chip
+            in turn, which takes a few minutes. By default, yes for the shipped tables.
+        **settings: What the files do not say. These also replace what they do say.
 
-    The shipped table is also cross-validated, by refitting without each model and each chip in
-    turn. That takes about a minute, and `cross_validate=False` spares it.
+    Returns:
+        A dataset along `point`. For each measured result it holds the prediction,
+        `measured_<name>` and `<name>_error`, which is `predicted / measured − 1`, and infinite
+        where sweep finds that the row cannot run. Cross-validation adds errors whose names end in
+        `_source_left_out`, `_model_left_out` and `_chip_left_out`.
+
+        Where the rows hold batch sweeps of rival deployments, the attribute `regret` says how much
+        more sweep's pick really costs than the best one, on average. `regret_p90` is the 90th
+        percentile of that, and `regret_choices` the number of choices. `flagged` and `skipped`
+        count the rows passed over for a flag, or for a model or chip that is not in the catalogue.
+
+    Raises:
+        SweepError: A file cannot be read as measurements, or `cross_validate` is asked of a table
+            other than the shipped ones.
+
+    Examples:
+        >>> runs = {"batch": [1, 32], "input_tokens": 1024, "output_tokens": 256}
+        >>> runs["tpot"] = [0.0068, 0.0112]
+        >>> found = sweep.validate(runs, model="Llama-3.1-8B", hardware="h100-sxm")
+        >>> bool(abs(found.tpot_error).max() < 0.2)
+        True
     """
     as_shipped = measurements is None and not settings
     if cross_validate and not as_shipped:
@@ -37,32 +53,13 @@ def validate(
             "cross_validate refits the shipped table as it is. Leave out the table and settings; "
             "`calibrate` gives held-out errors on your own rows."
         )
+    if measurements is None:
+        published = read_published(*COLLECTIONS, **settings)
+        refit = as_shipped if cross_validate is None else cross_validate
+        return published_validation(published, cross_validate=refit)
     table = read_measurements(measurements, settings)
-    if measurements is not None:
-        warn_of_strangers(table)
-    results = row_results(table.rows, ("status", "uncertainty", *table.measured))
-    validation = point_dataset(table.rows, results).assign_coords(source=(POINT, table.source))
-    refused = results["status"] != 0
-
-    def add_errors(name: str, errors: np.ndarray) -> None:
-        attributes = {"long_name": "Predicted over measured, less one", "units": "1"}
-        validation[name] = (
-            POINT,
-            np.where(refused & ~np.isnan(errors), np.inf, errors),
-            attributes,
-        )
-
-    for metric, measured in table.measured.items():
-        attributes = {"long_name": f"Measured {metric}", "units": RESULTS[metric].unit}
-        validation[f"measured_{metric}"] = (POINT, measured, attributes)
-        add_errors(f"{metric}_error", np.nan_to_num(results[metric]) / measured - 1)
-    if as_shipped if cross_validate is None else cross_validate:
-        study = Study(table)
-        for left_out in ("model", "chip"):
-            held_out = dict(zip(study.residuals.metrics, study.held_out(left_out), strict=True))
-            for metric in CROSS_VALIDATED:
-                add_errors(f"{metric}_error_{left_out}_left_out", held_out[metric])
-    return validation.assign_attrs(skipped=sum(table.unknown.values()), flagged=table.flagged)
+    warn_of_strangers(table)
+    return validation(table)
 
 
 def warn_of_strangers(table: Measurements) -> None:

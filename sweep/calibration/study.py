@@ -1,99 +1,104 @@
-"""The shipped fit: how rows are weighed and grouped, and how models and chips are left out."""
+"""The shipped fit: how published rows are weighed and grouped, and refits with some left out."""
 
-from collections.abc import Hashable, Iterable
-from typing import NamedTuple, cast
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sweep.calibration.fitting import Hierarchy, Residuals, fit
-from sweep.calibration.measurements import Measurements
-from sweep.calibration.scoring import CURRENT_SOURCES
+from sweep.calibration.fitting import Hierarchy, fit
+from sweep.calibration.published import SERIES, Published
+from sweep.calibration.residuals import Residuals
 from sweep.catalog import priors
 from sweep.catalog.chips import Hardware
-from sweep.catalog.engines import stack
-from sweep.compute.progress import progress
-from sweep.grid.rows import Rows
 
-DATED_SOURCES = ("argonne",)
-"""Software of 2024, which gets offsets of its own."""
+METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.15, "latency": 1.0, "throughput": 0.5, "chip_power": 0.6}
+USE_WEIGHTS = {"scored": 1.0, "assumed": 0.1, "dated": 0.1}
+"""For times. A chip's power does not turn on the age of its software, or on a prompt's length."""
 
-NOT_SHIPPED = "~"
-"""Marks groups that keep a quirk of some rows out of the shared offsets, and are then dropped."""
+FADING = 0.1
 
-ROW_WEIGHT = 2.5
-SOURCE_WEIGHTS = {"argonne": 0.06, "ml-energy": 0.5, "llama.cpp": 12.0, "cloudrift": 4.0}
-METRIC_WEIGHTS = {"tpot": 1.0, "ttft": 0.08, "latency": 1.0, "throughput": 0.5, "chip_power": 0.6}
+SERIES_POWER = 0.25
+SOURCE_POWER = 0.25
+"""The rows of a series share much of their error, and so do the series of a source. So n rows weigh
+as `n ** (1 - SERIES_POWER)`, and n series as `n ** (1 - SOURCE_POWER)`."""
 
+SOURCE_SPREAD = 0.2
+DATED_SPREAD = 2.0
+"""Sizes of the dropped offsets, as multiples of `priors.SETUP_SPREAD`."""
 
-class Setup(NamedTuple):
-    engine: str
-    chip: Hardware
-    kind: Hashable  # tells apart rows that share the two above
-
-
-def setups_of(rows: Rows, kinds: Iterable[Hashable]) -> tuple[np.ndarray, list[Setup]]:
-    """Each row's setup, as an index into the distinct ones."""
-    order: dict[Hashable, tuple[int, Setup]] = {}
-    codes = []
-    for engine, chip, kind in zip(
-        rows.values("engine"), rows.values("hardware"), kinds, strict=False
-    ):
-        setup = Setup(stack(engine, chip), chip, kind)
-        codes.append(order.setdefault((setup.engine, chip.id, kind), (len(order), setup))[0])
-    return np.array(codes), [setup for _, setup in order.values()]
+MOST_DATED_ROWS = 200
+"""Of one source. More would only slow the fit."""
 
 
-def _groups(setup: Setup) -> dict[str, np.ndarray]:
-    dated, checkpoint = cast(tuple[bool, str], setup.kind)
-    groups = priors.groups(setup.engine, setup.chip)
-    if checkpoint:
-        groups[NOT_SHIPPED + checkpoint] = priors.CHECKPOINT_SPREAD
-    if dated:
-        groups[NOT_SHIPPED + setup.engine] = 2 * priors.SETUP_SPREAD
-        groups[f"{NOT_SHIPPED}{setup.engine} on {setup.chip.vendor}"] = 2 * priors.SETUP_SPREAD
+class Quirk(NamedTuple):
+    """A group whose offsets keep what is peculiar to some rows out of the shipped constants."""
+
+    labels: tuple[str, ...]
+
+
+def _groups(series: pd.Series, chip: Hardware) -> dict[Hashable, np.ndarray]:
+    groups: dict[Hashable, np.ndarray] = {**priors.groups(series.engine, chip)}
+    # Each source has its own host, client and version of the engine.
+    groups[Quirk((series.source, series.engine))] = SOURCE_SPREAD * priors.SETUP_SPREAD
+    # Each checkpoint routes to its experts in its own way, which its config does not tell.
+    groups[Quirk((series["shape"],))] = priors.CHECKPOINT_SPREAD
+    if series.use == "dated":
+        old = ("dated", series.source, series.engine)
+        groups[Quirk(old)] = groups[Quirk((*old, chip.vendor))] = DATED_SPREAD * priors.SETUP_SPREAD
     return groups
 
 
+def row_weights(labels: pd.DataFrame) -> np.ndarray:
+    series = labels.groupby(SERIES).ngroup()
+    rows_in_series = series.groupby(series).transform("size")
+    series_in_source = series.groupby(labels.source).transform("nunique")
+    shared = rows_in_series**SERIES_POWER * series_in_source**SOURCE_POWER
+    return (labels.weight / shared).to_numpy()
+
+
+def _sample(labels: pd.DataFrame) -> np.ndarray:
+    """The rows that are fitted: all, but for a seeded sample of a large source's dated ones."""
+    shuffled = labels.sample(frac=1, random_state=0)
+    rank = shuffled.groupby(["source", "use"]).cumcount().sort_index()
+    return np.flatnonzero((labels.use != "dated") | (rank < MOST_DATED_ROWS))
+
+
 class Study:
-    def __init__(self, measurements: Measurements) -> None:
-        self.measurements = measurements
-        rows = measurements.rows
-        self.frame = pd.DataFrame({
-            "source": measurements.source,
-            # Checkpoints of one shape count as one model, or its siblings would give it away.
-            "model": [f"{model.parameters:.2g}" for model in rows.values("model")],
-            "current": np.isin(measurements.source, CURRENT_SOURCES),
-            "sparse": [one.active_parameters < one.parameters for one in rows.values("model")],
-            "chip": [chip.id for chip in rows.values("hardware")],
-            **{name: rows.values(name) for name in ("engine", "batching", "decoding")},
-        })  # fmt: skip
-        self.residuals = Residuals(measurements)
-        # Each checkpoint routes to its experts in its own way, which its config does not tell.
-        routes = self.frame.model.where(self.frame["sparse"] & self.frame.current, "")
-        kinds = zip(self.frame.source.isin(DATED_SOURCES), routes, strict=True)
-        setup_of_row, self.setups = setups_of(rows, kinds)
-        start = np.array([priors.centre(setup.engine) for setup in self.setups])
-        self.hierarchy = Hierarchy.of(setup_of_row, start, list(map(_groups, self.setups)))
-        by_row = ROW_WEIGHT * self.frame.source.map(SOURCE_WEIGHTS).fillna(1)
-        self.weights = np.outer([METRIC_WEIGHTS[name] for name in self.residuals.metrics], by_row)
+    """One collection of published rows, ready to be fitted."""
+
+    def __init__(self, published: Published) -> None:
+        self.published, self.labels = published, published.labels
+        setup_of_row = self.labels.groupby([*SERIES, "use"]).ngroup().to_numpy()
+        first_rows = np.unique(setup_of_row, return_index=True)[1]
+        chips = published.measurements.rows.values("hardware")
+        self.hierarchy = Hierarchy.of(
+            setup_of_row,
+            np.array([priors.centre(engine) for engine in self.labels.engine[first_rows]]),
+            [_groups(self.labels.iloc[row], chips[row]) for row in first_rows],
+        )
+        self._shipped = np.array([not isinstance(one, Quirk) for one, _ in self.hierarchy.names])
+        self._fitted_rows = _sample(self.labels)
+        self._sample = published.take(self._fitted_rows)
+        self._residuals = Residuals(self._sample.measurements, tuple(METRIC_WEIGHTS))
 
     def fit(self, left_out: np.ndarray | None = None) -> np.ndarray:
-        """The parameters as they are shipped: those of the other groups are zero."""
-        weights = self.weights if left_out is None else self.weights * ~left_out
-        shipped = [not group.startswith(NOT_SHIPPED) for group, _, _ in self.hierarchy.names]
-        return fit(self.residuals, self.hierarchy, weights, fading=True) * shipped
+        """A fit from the priors. The parameters are as shipped: those of quirks are zero."""
+        rows, labels = self._fitted_rows, self._sample.labels
+        kept = np.ones(len(rows), bool) if left_out is None else ~left_out[rows]
+        weights = np.zeros((len(self._residuals.metrics), len(rows)))
+        for at, metric in enumerate(self._residuals.metrics):
+            use = 1.0 if metric == "chip_power" else labels.use.map(USE_WEIGHTS)[kept]
+            weights[at, kept] = METRIC_WEIGHTS[metric] * use * row_weights(labels[kept])
+        hierarchy = replace(self.hierarchy, setup_of_row=self.hierarchy.setup_of_row[rows])
+        return fit(self._residuals, hierarchy, weights, fading=FADING) * self._shipped
 
-    def errors(self, parameters: np.ndarray) -> np.ndarray:
-        """`predicted / measured − 1`, by metric and row."""
-        return np.expm1(self.residuals(self.hierarchy.by_row(parameters)))
-
-    def held_out(self, column: str) -> np.ndarray:
-        """The error of each row under a fit from scratch without its model, or without its chip."""
-        current = self.frame.current.to_numpy()
-        folds = self.frame[column][current].unique()
-        errors = np.full(self.weights.shape, np.nan)
-        for name in progress(folds, len(folds), f"Leaving out each {column}"):
-            left_out = (self.frame[column] == name).to_numpy()
-            errors[:, left_out & current] = self.errors(self.fit(left_out))[:, left_out & current]
-        return errors
+    def offsets(self, parameters: np.ndarray) -> dict[str, dict[str, float]]:
+        """The offsets of z, by group and constant, as a file of constants holds them."""
+        sizes, constants = self.hierarchy.moves.max(axis=0).toarray().ravel(), list(priors.PRIORS)
+        by_group: dict[str, dict[str, float]] = {}
+        for (group, at), offset in zip(self.hierarchy.names, sizes * parameters, strict=True):
+            if rounded := round(float(offset), 3):
+                by_group.setdefault(str(group), {})[constants[at]] = rounded
+        return by_group

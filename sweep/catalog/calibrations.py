@@ -1,14 +1,11 @@
 """The constants of each engine on each chip: the shipped fit, and users' calibration files."""
 
-import functools
 import hashlib
 import json
 from collections.abc import Mapping
-from importlib.resources import files as package_files
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -21,6 +18,7 @@ from pydantic import (
 from sweep.catalog import priors
 from sweep.catalog.chips import Hardware, find_chip, in_catalog
 from sweep.catalog.engines import ENGINES, engine_on
+from sweep.catalog.fits import shipped_fit, shipped_fits
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.io import files
 from sweep.physics.records.constants import Constants, Errors
@@ -44,41 +42,6 @@ DATAFLOW_CONSTANTS = Constants(
     waiting_power=0.5,
 )
 DATAFLOW_ERROR = 0.6
-UNMEASURED_VENDOR_ERROR = 0.35
-UNMEASURED_ENGINE_ERROR = 0.15
-
-
-class Fit(BaseModel):
-    """The shipped fit: offsets by group, what it was fitted to, and how it did on held-out rows."""
-
-    offsets: dict[str, dict[str, float]] = {}
-    measured: dict[str, list[str]] = {}  # engines by chip
-    vendors: list[str] = []
-    errors: dict[str, float] = {}
-    unmeasured_chip_error: float = 0.0
-
-    def z(self, engine: str, chip: Hardware) -> np.ndarray:
-        rows = [self.offsets.get(group, {}) for group in priors.groups(engine, chip)]
-        offsets = [sum(row.get(name, 0) for row in rows) for name in priors.PRIORS]
-        return priors.centre(engine) + offsets
-
-    def setup_error(self, engine: str, chip: Hardware) -> float:
-        engines = self.measured.get(chip.id, [])
-        unmeasured = engine not in engines and all(ENGINES[one].own_kernels for one in engines)
-        return float(
-            np.linalg.norm([
-                self.unmeasured_chip_error * unmeasured,
-                UNMEASURED_VENDOR_ERROR * (chip.vendor not in self.vendors),
-                UNMEASURED_ENGINE_ERROR * (engine not in engines and not unmeasured),
-            ])
-        )  # fmt: skip
-
-
-@functools.cache
-def shipped_fit() -> Fit:
-    path = package_files("sweep.catalog") / "data" / "constants.json"
-    return Fit.model_validate_json(path.read_bytes())
-
 
 _CALIBRATED = [name for name, engine in ENGINES.items() if engine.timing != "roofline"]
 _FOLDED = BeforeValidator(lambda text: str(text).strip().lower())
@@ -122,38 +85,34 @@ class Calibration(BaseModel):
             return Constants()
         constants = DATAFLOW_CONSTANTS
         if software.timing == "fitted":
-            values = priors.to_constants(shipped_fit().z(software.name, chip))
-            constants = Constants(**dict(zip(priors.PRIORS, values.tolist(), strict=True)))
+            constants = shipped_fit(software.name).constants(software.name, chip)
         setup = self._setup(software.name, chip)
         return constants if setup is None else constants._replace(**setup.constants)
 
-    def setup_error(self, engine: str, chip: Hardware) -> float:
+    def errors(self, engine: str, chip: Hardware) -> Errors:
         """Each row that a user measured narrows what the shipped fit could not know."""
         software = engine_on(engine, chip)
-        error = DATAFLOW_ERROR
-        if software.timing != "dataflow":
-            error = shipped_fit().setup_error(software.name, chip)
+        errors = shipped_fit(software.name).errors(software.name, chip)
+        if software.timing == "dataflow":
+            errors = errors._replace(unmeasured=DATAFLOW_ERROR)
         setup = self._setup(software.name, chip)
-        measured = setup is not None and setup.chip == chip.id.lower()
-        return error / (1 + setup.rows) ** 0.5 if setup and measured else error
-
-    @property
-    def errors(self) -> Errors:
-        return Errors(**shipped_fit().errors)
+        if setup is None or setup.chip != chip.id.lower():
+            return errors
+        return errors._replace(unmeasured=errors.unmeasured / (1 + setup.rows) ** 0.5)
 
     @property
     def name(self) -> str:
         """Says in a result which constants made it."""
         if not self.setups:
-            return f"shipped ({_digest(shipped_fit())})"
+            return f"shipped ({_digest(*shipped_fits().values())})"
         return f"{self.source or 'calibration'} ({_digest(self)})"
 
     def document(self) -> dict[str, Any]:
         return {FORMAT_KEY: FORMAT} | self.model_dump(mode="json")
 
 
-def _digest(record: BaseModel) -> str:
-    content = record.model_dump(mode="json", exclude={"source"})
+def _digest(*records: BaseModel) -> str:
+    content = [record.model_dump(mode="json", exclude={"source"}) for record in records]
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:8]
 
 

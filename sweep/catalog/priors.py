@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.catalog.chips import Hardware
+from sweep.catalog.engines import ENGINES
 
 
 class Prior(NamedTuple):
@@ -31,6 +32,7 @@ PRIORS = {
     "kernel_time": Prior(4 * US, 30 * US, 0.15, 0.2, 0.15),
     "expert_kernel_time": Prior(12 * US, 200 * US, 0.2, 0, 0.3, checkpoint=0.5),
     "mixer_kernel_time": Prior(20 * US, 200 * US, 0.15, 0.2, 0.2),
+    "indexer_kernel_time": Prior(50 * US, 600 * US, 0.4, 0.2, 0.2),
     "quantize_time": Prior(8 * US, 60 * US, 0.2, 0.3, 0.2),
     "draft_time": Prior(0.3 * MS, 10 * MS, 0.3, 0.4),
     # Shares of the data sheet. Uneven routing skips up to a fifth of the experts that even routing
@@ -42,6 +44,10 @@ PRIORS = {
     "cache_bandwidth": Prior(0.78, 1, 0.2, 0.3, 0.3),
     "attention_compute": Prior(0.35, 1, 0.2, 0.2, 0.2),
     "prompt_attention_compute": Prior(0.45, 1, 0.15, 0.2, 0.2),
+    "indexer_slowdown": Prior(0.5, 8, 0.4, 0.2, 0.2),
+    "wide_expert_gain": Prior(0.7, 1, 0.6),
+    "padded_heads": Prior(48, 128, 0.3, 0.3, 0.3),
+    "shared_saving": Prior(0.6, 1, 0.6),
     # What narrow formats lose of their nominal gain.
     "fp8_shortfall": Prior(0.17, 1, 0.25, 0.3, 0.2),
     "fp4_shortfall": Prior(0.13, 1, 0.25, 0.3, 0.2),
@@ -66,6 +72,7 @@ PRIORS = {
     "network_efficiency": Prior(0.8, 1, 0.3),
     # Prompts and their admission. Those that touch only TTFT are left loose.
     "launch_time": Prior(0.6 * MS, 5 * MS, 0.2, 0.5, 0.3),
+    "graph_saving": Prior(0.3, 1, 0.5, 1.0),
     "prefill_first": Prior(0.2, 1, 0.35, 1.0),
     "lockstep": Prior(0.13, 1, 0.1, 0.3),
     "request_time": Prior(15 * MS, 300 * MS, 0.5, 1.2, 0.7),
@@ -87,9 +94,6 @@ _CENTRE, _HIGH, _COMMON, _SOFTWARE, _SILICON, CHECKPOINT_SPREAD = np.array([*PRI
 SETUP_SPREAD = np.hypot(_SOFTWARE, _SILICON) + _COMMON / 2
 """How far one user's setup may lie from the shipped constants."""
 
-# SGLang runs a waiting prompt before any decode, which also keeps equal requests in step.
-_KNOWN_HABITS = {"sglang": {"prefill_first": 0.75, "lockstep": 0.9}}
-
 
 def to_constants(z: np.ndarray) -> np.ndarray:
     """The last axis runs over `PRIORS`."""
@@ -110,14 +114,18 @@ def movable(values: np.ndarray) -> np.ndarray:
 
 
 def centre(engine: str) -> np.ndarray:
-    habits = _KNOWN_HABITS.get(engine, {})
+    habits = ENGINES[engine].habits
     return from_constants(np.array([habits.get(name, own.centre) for name, own in PRIORS.items()]))
+
+
+def setup_name(engine: str, chip: Hardware) -> str:
+    return f"{engine} on {chip.family or 'unknown'}"
 
 
 def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
     """The groups of a setup, each with the prior standard deviations of its offsets."""
     family = chip.family or "unknown"
-    if engine == "llama.cpp":
+    if ENGINES[engine].own_kernels:
         # It shares no kernels with the servers, and so no offsets.
         return {
             engine: 3 * SETUP_SPREAD,
@@ -129,7 +137,7 @@ def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
         engine: _SOFTWARE,
         f"vendor {chip.vendor or 'unknown'}": _SILICON,
         family: _SILICON,
-        f"{engine} on {family}": 0.7 * np.sqrt(_SOFTWARE * _SILICON),
+        setup_name(engine, chip): 0.7 * np.sqrt(_SOFTWARE * _SILICON),
     }
 
 

@@ -15,7 +15,6 @@ from sweep.physics.records.configuration import (
     Configuration,
     Decoding,
     Draft,
-    Evidence,
     Offload,
     Quality,
     Static,
@@ -39,9 +38,7 @@ def configuration(choices: Choices) -> Configuration:
         traffic=traffic.traffic(choices),
         utilization=choices.amount("utilization"),
         quality=_quality(choices),
-        evidence=Evidence(
-            choices.calibration.errors, look_up(choices.calibration.setup_error, engine, chips)
-        ),
+        errors=look_up(choices.calibration.errors, engine, chips),
         scale=_model_field(choices, "scale", lambda model: 1.0),
         pricing=pools.pricing(choices),
         static=_static(choices),

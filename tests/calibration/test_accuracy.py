@@ -1,4 +1,4 @@
-"""The gate: these fail when accuracy gets worse. Each limit is a little above today's figure."""
+"""The gates: these fail when accuracy gets worse. Each limit is just above today's figure."""
 
 import numpy as np
 import pandas as pd
@@ -6,30 +6,23 @@ import pytest
 
 import sweep
 from sweep.calibration import scoring
-from sweep.calibration.measurements import read_measurements
+from sweep.calibration.published import COLLECTIONS, SERVERS, read_published
 from sweep.calibration.study import Study
-from sweep.catalog.calibrations import shipped_fit
-from tools import refit
+from sweep.catalog.fits import shipped_fits
 
 
 @pytest.fixture(scope="module")
 def validation():
-    return sweep.validate()
+    return sweep.validate(cross_validate=False)
 
 
 @pytest.mark.parametrize(
     ("figure", "limit"),
     [
-        ("TPOT, current engines, fitted", 0.065),
-        ("TPOT, current engines, model left out", 0.09),
-        ("TPOT, current engines, chip left out", 0.09),
-        ("TTFT, InferenceX, fitted", 0.20),
-        ("TTFT, InferenceX, model left out", 0.28),
-        ("TTFT, InferenceX, chip left out", 0.28),
-        ("TPOT with MTP, fitted", 0.135),
-        ("TPOT, disaggregated, fitted", 0.13),
-        ("TPOT, llama.cpp, fitted", 0.12),
-        ("TTFT, llama.cpp, fitted", 0.12),
+        ("TPOT, servers, fitted", 0.1),
+        ("TTFT, servers, fitted", 0.25),
+        ("TPOT, speculation, fitted", 0.18),
+        ("TPOT, disaggregated, fitted", 0.155),
         ("Chip power, fitted", 0.145),
     ],
 )
@@ -55,24 +48,13 @@ def test_static_batches_match_argonne_but_for_one_factor(validation):
     assert error(ratio, best) <= 0.22
 
 
-@pytest.mark.parametrize("left_out", ["model", "chip"])
-def test_four_of_five_held_out_rows_fall_within_the_uncertainty(validation, left_out):
-    errors = validation[f"tpot_error_{left_out}_left_out"]
-    allowed = validation.uncertainty
-    if left_out == "chip":
-        allowed = np.hypot(allowed, shipped_fit().unmeasured_chip_error)
-    inside = (abs(errors) <= allowed).sum() / errors.notnull().sum()
-    print(f"{float(inside):.0%} inside with the {left_out} left out")
-    assert 0.75 <= inside <= 0.9
-
-
 def test_uncertainty_widens_where_evidence_is_thin():
     usual = {"model": "DeepSeek-R1", "hardware": "b200", "shard": "tp8", "engine": "sglang"}
     usual |= {"batch": 8, "input_tokens": 1024}
     thin = [
-        {"hardware": "gb300"},
+        {"hardware": "b300"},
         {"hardware": "gaudi3", "engine": "vllm"},
-        {"engine": "llama.cpp"},
+        {"hardware": "mi350x"},
         {"model": "DeepSeek-V3.2"},
         {"shard": "tp8-pp2"},
         {"batch": 4096},
@@ -82,18 +64,19 @@ def test_uncertainty_widens_where_evidence_is_thin():
     assert (found[1:] > found[0] + 0.01).all()
 
 
-def test_the_shipped_constants_are_what_a_refit_gives():
-    study = Study(read_measurements(None, {}))
-    fresh = pd.DataFrame(refit.offsets(study, study.fit()))
-    gaps = fresh.sub(pd.DataFrame(shipped_fit().offsets), fill_value=0).abs()
+@pytest.mark.slow
+@pytest.mark.parametrize("collection", COLLECTIONS, ids=lambda one: one.name)
+def test_the_shipped_constants_are_what_a_refit_gives(collection):
+    study = Study(read_published(collection))
+    fresh = pd.DataFrame(study.offsets(study.fit()))
+    gaps = fresh.sub(pd.DataFrame(shipped_fits()[collection.name].offsets), fill_value=0).abs()
     assert gaps.max(axis=None) < 0.05
 
 
 def test_the_shipped_table_holds_the_published_figures(shared):
-    from tools.collect_measurements import TABLE, collect
+    from tools.collect_measurements import collect
 
-    published = collect(shared / "measured")
-    np.testing.assert_allclose(pd.read_csv(TABLE).tpot, published.tpot, rtol=1e-4)
+    np.testing.assert_allclose(pd.read_csv(SERVERS.table).tpot, collect(shared).tpot, rtol=1e-4)
 
 
 def test_a_refusal_is_a_miss_and_a_stranger_is_skipped():

@@ -5,17 +5,18 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.calibration.measurements import SHIPPED_TABLE, read_measurements
+from sweep.calibration.published import SERVERS, read_published
 from sweep.calibration.study import Study
-from sweep.catalog import calibrations
-from tools import refit
+from sweep.catalog import fits
 
 
 def series_of(model, hardware, engine, precision):
-    table = pd.read_csv(SHIPPED_TABLE)
+    table = pd.read_csv(SERVERS.table)
     chosen = (table.model == model) & (table.hardware == hardware) & (table.engine == engine)
     chosen &= (table.precision == precision) & (table.batching == "continuous")
-    return table[chosen].dropna(axis=1, how="all").sample(frac=1, random_state=0)
+    return (
+        table[chosen].drop(columns="use").dropna(axis=1, how="all").sample(frac=1, random_state=0)
+    )
 
 
 def tpot_error(table, **settings):
@@ -29,16 +30,14 @@ def series():
 
 @pytest.fixture
 def fit_without_the_series(monkeypatch):
-    """The shipped fit as it would be had nobody measured this model, or this chip."""
-    study = Study(read_measurements(None, {}))
-    models = np.array([model.label for model in study.measurements.rows.values("model")])
-    alike = set(study.frame.model[models == "Llama-3.3-70B-Instruct"])
-    left_out = (study.frame.model.isin(alike) | (study.frame.chip == "mi300x")).to_numpy()
-    offsets = refit.offsets(study, study.fit(left_out))
-    blind = calibrations.shipped_fit().model_copy(update={"offsets": offsets})
-    monkeypatch.setattr(calibrations, "shipped_fit", lambda: blind)
+    """The shipped fit as it would be had nobody measured this source."""
+    study = Study(read_published(SERVERS))
+    offsets = study.offsets(study.fit((study.labels.source == "inferencex").to_numpy()))
+    blind = fits.shipped_fit("vllm").model_copy(update={"offsets": offsets})
+    monkeypatch.setitem(fits.shipped_fits(), "servers", blind)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("fit_without_the_series")
 def test_eight_rows_bring_an_unseen_series_within_five_percent_and_one_does_no_harm(series):
     rest = series[8:]

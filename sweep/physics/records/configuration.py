@@ -157,13 +157,6 @@ class Pricing(NamedTuple):
     fit: PriceFit
 
 
-class Evidence(NamedTuple):
-    """What the measurements behind the constants cover, and how wrong they proved."""
-
-    errors: Errors
-    setup: Array  # the extra error of this chip and engine, for want of measurements
-
-
 class Configuration(NamedTuple):
     model: Model
     formats: Formats
@@ -172,7 +165,7 @@ class Configuration(NamedTuple):
     traffic: Traffic
     utilization: Array
     quality: Quality
-    evidence: Evidence
+    errors: Errors
     scale: Array | None = None
     pricing: Pricing | None = None
     static: Static | None = None

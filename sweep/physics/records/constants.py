@@ -16,6 +16,7 @@ class Constants(NamedTuple):
     kernel_time: Array = 0.0  # launch and drain of a kernel
     expert_kernel_time: Array = 0.0  # routing in a layer of 128 experts
     mixer_kernel_time: Array = 0.0  # further kernels of a latent or recurrent layer
+    indexer_kernel_time: Array = 0.0  # choosing the entries that sparse attention reads
     quantize_time: Array = 0.0  # quantising a sublayer's activations
     draft_time: Array = 0.0  # host time of a drafted token
 
@@ -26,6 +27,10 @@ class Constants(NamedTuple):
     cache_bandwidth: Array = 1.0  # share of bandwidth reached on the cache
     attention_compute: Array = 1.0  # share of peak reached by decode attention
     prompt_attention_compute: Array = 1.0  # share of peak reached by prefill attention
+    wide_expert_gain: Array = 0.0  # how far large experts are read like dense weights, as a share
+    indexer_slowdown: Array = 0.0  # extra time of an indexer's arithmetic, as a share
+    padded_heads: Array = 0.0  # fewest heads that sparse attention computes on a rank
+    shared_saving: Array = 0.0  # share of a shared prefix that further sequences need not read
 
     fp8_shortfall: Array = 0.0  # share of the nominal gain that 8-bit arithmetic loses
     fp4_shortfall: Array = 0.0  # share of the nominal gain that 4-bit arithmetic loses
@@ -50,6 +55,7 @@ class Constants(NamedTuple):
     network_efficiency: Array = 1.0  # share of network and host-link bandwidth reached
 
     launch_time: Array = 0.0  # host time a layer in a step with a prompt
+    graph_saving: Array = 0.0  # share of that which a captured graph spares a short prompt
     prefill_first: Array = 0.0  # share of a decode step that a prompt's step displaces
     lockstep: Array = 0.0  # share of fixed-length requests that arrive in waves
     request_time: Array = 0.0  # front-end time of a request
@@ -66,9 +72,16 @@ class Constants(NamedTuple):
 
 
 class Errors(NamedTuple):
-    """Relative errors in `tpot` that four of five held-out rows stay within."""
+    """The terms of `uncertainty`: relative errors in `tpot`, which add in quadrature."""
 
-    dense: Array
+    base: Array
+    unmeasured: Array  # for want of measurements of this engine on this chip
     experts: Array
-    batch_covered: Array  # the most sequences on one dp rank, and the longest context, measured
-    context_covered: Array
+    new_layers: Array  # sparse attention, or recurrent layers
+    slow_links: Array  # a pipeline, or a group that spans PCIe or the network
+    long_context: Array  # these two for each doubling beyond the usual
+    large_batch: Array
+    saturation: Array  # of an open loop at its capacity
+    speculation: Array
+    diffusion: Array
+    offload: Array

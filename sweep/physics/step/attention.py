@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
-from sweep.physics.numerics import at_most, per, roofline
-from sweep.physics.placement.memory import state_bytes, ways
+from sweep.physics.numerics import at_least, at_most, per, roofline
+from sweep.physics.placement.memory import entry_bytes, state_bytes, ways
 from sweep.physics.records.configuration import Pool
 from sweep.physics.records.model import Cache, Model
 
@@ -17,6 +17,7 @@ class AttentionTime(NamedTuple):
 
     cache: Array
     compute: Array
+    spared: Array  # of `cache`, when another sequence of the step has just read the same prefix
 
 
 def split_roofline(reading: Array, computing: Array) -> tuple[Array, Array]:
@@ -25,35 +26,47 @@ def split_roofline(reading: Array, computing: Array) -> tuple[Array, Array]:
     return reading * reading * scale, computing * computing * scale
 
 
-def _ranks(cache: Cache, pool: Pool) -> Array:
-    return xp.where(cache.indexer > 0, ways(pool.shard, 1.0), pool.shard.tp)
+def _ranks(model: Model, cache: Cache, pool: Pool) -> Array:
+    """The ways that attention's arithmetic is split.
+
+    Every rank scores all of an indexer's keys. Sparse kernels pad a rank's heads to a whole tile,
+    so splitting the heads more finely than that gains nothing.
+    """
+    tiles = at_least(model.heads / at_least(pool.constants.padded_heads, 1e-3), 1.0)
+    attending = xp.where(model.indexer_layers > 0, ways(pool.shard, tiles), pool.shard.tp)
+    return xp.where(cache.indexer > 0, ways(pool.shard, 1.0), attending)
 
 
 def _peak(cache: Cache, pool: Pool) -> Array:
     """Indexers score in FP8 where the chip has it; attention proper runs at 16 bits."""
     chip = pool.chip
-    return xp.where((cache.indexer > 0) & (chip.flops_fp8 > 0), chip.flops_fp8, chip.flops_bf16)
+    scoring = xp.where(chip.flops_fp8 > 0, chip.flops_fp8, chip.flops_bf16)
+    scoring = scoring / (1 + pool.constants.indexer_slowdown)
+    return xp.where(cache.indexer > 0, scoring, chip.flops_bf16)
 
 
 def decode_attention(
-    model: Model, kv_bytes: Array, pool: Pool, context: Array, queries: Array
+    model: Model, kv_bytes: Array, pool: Pool, context: Array, queries: Array, shared: Array
 ) -> AttentionTime:
-    """A sequence's cache is read once, however many of its tokens the step holds."""
+    """A sequence's cache is read once, however many of its tokens the step holds.
+
+    `shared` is the share of the context that the whole batch has in common.
+    """
     chip, constants = pool.chip, pool.constants
-    element_bytes = kv_bytes + constants.cache_unpacking * (2 - at_most(kv_bytes, 2.0))
     read = 2 * state_bytes(model, pool.shard)
     computing: Array = 0.0
     for cache in model.caches:
         entries = at_most(context / cache.stride, cache.reads)
-        # Engines keep an indexer's keys in FP8, whatever the format of the cache.
-        size = xp.where(cache.indexer > 0, 1.0, element_bytes)
-        read = read + entries * cache.elements * size / ways(pool.shard, cache.heads)
-        flops = entries * cache.decode_flops / _ranks(cache, pool)
+        size = entry_bytes(cache, kv_bytes)
+        # Widening a narrow entry costs part of what its size saves. An indexer multiplies in FP8.
+        saved = at_least(2 * cache.elements - size, 0.0) * (cache.indexer == 0)
+        size = size + constants.cache_unpacking * saved
+        read = read + entries * size / ways(pool.shard, cache.heads)
+        flops = entries * cache.decode_flops / _ranks(model, cache, pool)
         computing = computing + per(flops, _peak(cache, pool))
     reading = per(read, chip.memory_bandwidth * constants.cache_bandwidth)
-    return AttentionTime(
-        *split_roofline(reading, queries * computing / constants.attention_compute)
-    )
+    cache_time, compute = split_roofline(reading, queries * computing / constants.attention_compute)
+    return AttentionTime(cache_time, compute, spared=cache_time * shared * constants.shared_saving)
 
 
 def _pairs(cache: Cache, tokens: Array) -> Array:
@@ -68,6 +81,6 @@ def prompt_attention(model: Model, pool: Pool, length: Array, cached: Array) -> 
     seconds = per(recurrent, pool.chip.flops_bf16)
     for cache in model.caches:
         pairs = _pairs(cache, length) - _pairs(cache, cached)
-        pair_time = per(cache.prefill_flops / _ranks(cache, pool), _peak(cache, pool))
+        pair_time = per(cache.prefill_flops / _ranks(model, cache, pool), _peak(cache, pool))
         seconds = seconds + pairs * pair_time
     return seconds / pool.constants.prompt_attention_compute

@@ -6,9 +6,14 @@ from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, materialize, roofline
 from sweep.physics.placement.memory import stage_share
 from sweep.physics.records.configuration import Configuration, Pool, Traffic
+from sweep.physics.records.constants import Constants
+from sweep.physics.records.model import Model
 from sweep.physics.step.attention import AttentionTime, decode_attention, prompt_attention
 from sweep.physics.step.decoding import Stride, stride
 from sweep.physics.step.timing import StepCosts, StepWork, TimeBreakdown, step, step_costs
+
+GRAPH_TOKENS = 512.0
+"""The largest step for which vLLM captures a graph, by default."""
 
 
 class Replica(NamedTuple):
@@ -21,7 +26,7 @@ class Replica(NamedTuple):
     prompt_tokens: Array  # of one request, that need prefill
     prompt_attention: Array
     slowest_stage: Array  # its share of a step
-    launching: Array  # host time of a step that holds a prompt, and so has no captured graph
+    launching: Array  # host time to launch the kernels of a step that holds a prompt
     intricate_layers: Array  # expert, latent and recurrent ones, which take the host longest
 
     @property
@@ -42,7 +47,7 @@ class Replica(NamedTuple):
             rank_tokens=on_rank * queries,
             outputs=on_rank * queries,
             sequences=on_rank,
-            cache=on_rank * attending.cache,
+            cache=on_rank * attending.cache - at_least(on_rank - 1, 0.0) * attending.spared,
             attention=on_rank * attending.compute,
         )
 
@@ -105,6 +110,13 @@ class Replica(NamedTuple):
         return passes * self.prefill(prompts / chunks, on_rank / chunks)
 
 
+def _launching(model: Model, constants: Constants, prompt_tokens: Array) -> Array:
+    """Engines replay a captured graph for a short prompt, and launch each kernel of a long one."""
+    size = prompt_tokens / GRAPH_TOKENS
+    captured = 1 / (1 + size * size)
+    return constants.launch_time * model.sublayers / 2 * (1 - constants.graph_saving * captured)
+
+
 def _with_engine_rates(pool: Pool) -> Pool:
     if pool.engine.half_sums is None:
         return pool
@@ -118,6 +130,7 @@ def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array)
     context = traffic.input_tokens + traffic.output_tokens / 2
     cached = xp.maximum(traffic.cached_tokens, traffic.shared_tokens)
     cached = xp.minimum(cached, traffic.input_tokens)
+    shared = xp.minimum(traffic.shared_tokens, traffic.input_tokens) / at_least(context, 1.0)
     draft = None
     if config.decoding is not None:
         small = config.decoding.draft
@@ -127,20 +140,20 @@ def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array)
         )
         draft = (
             step_costs(small.model, small.formats, drafting, 0.0),
-            decode_attention(small.model, config.kv_bytes, drafting, context, 1.0),
+            decode_attention(small.model, config.kv_bytes, drafting, context, 1.0, shared),
         )
     return Replica(
         pool=pool,
         traffic=traffic,
         costs=materialize(step_costs(model, config.formats, pool, offload)),
         attending=materialize(
-            decode_attention(model, config.kv_bytes, pool, context, pace.queries)
+            decode_attention(model, config.kv_bytes, pool, context, pace.queries, shared)
         ),
         stride=pace,
         draft=materialize(draft),
         prompt_tokens=traffic.input_tokens - cached,
         prompt_attention=materialize(prompt_attention(model, pool, traffic.input_tokens, cached)),
         slowest_stage=materialize(stage_share(model, pool.shard)),
-        launching=constants.launch_time * model.sublayers / 2,
+        launching=_launching(model, constants, traffic.input_tokens - cached),
         intricate_layers=model.expert_layers + model.latent_layers + model.recurrent_layers,
     )

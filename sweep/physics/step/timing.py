@@ -19,7 +19,10 @@ KERNELS_A_SUBLAYER = 4.5
 KERNELS_A_QK_NORM = 2.0
 KERNELS_A_SHARED_EXPERT = 3.0
 INDEXER_MIXERS = 2.0
-"""An indexer is taken to launch as much as two latent mixers. No measurement covers it."""
+"""An indexer launches about as much as two latent mixers, before it chooses its entries."""
+
+THIN_EXPERT_BYTES = 20e6
+"""The size of an expert's slice that has half of `wide_expert_gain`."""
 
 POPULARITY_SHAPE = 1.5
 """Of the gamma distribution of experts' popularity. `_idle_share` has it as a square root."""
@@ -137,6 +140,7 @@ def _floor(model: Model, formats: Formats, pool: Pool) -> Array:
         + constants.kernel_time * kernels
         + constants.expert_kernel_time * model.expert_layers * (2 + model.experts / 128) / 3
         + constants.mixer_kernel_time * mixers
+        + constants.indexer_kernel_time * model.indexer_layers
         + constants.quantize_time * quantized
         + pool.chip.layer_latency * layers * crossing
     )
@@ -147,6 +151,15 @@ def _streaming(size: Array, offload: Array, pool: Pool) -> Array:
     return offload * size / rate
 
 
+def _expert_bandwidth(model: Model, pool: Pool, size: Array) -> Array:
+    """Bytes a second. The larger an expert's slice on a chip, the more it is like a dense layer."""
+    constants = pool.constants
+    slices = at_least(model.expert_layers * model.experts / pool.shard.ep, 1.0)
+    wide = 1 - 1 / (1 + size / (slices * THIN_EXPERT_BYTES))
+    gain = constants.wide_expert_gain * (constants.weight_bandwidth - constants.expert_bandwidth)
+    return pool.chip.memory_bandwidth * (constants.expert_bandwidth + wide * gain)
+
+
 def _experts(model: Model, formats: Formats, pool: Pool, size: Array, offload: Array) -> Experts:
     shard, constants, form = pool.shard, pool.constants, formats.routed_experts
     unpacking = 1 + constants.expert_unpacking * _unpacked_share(form, pool)
@@ -155,7 +168,7 @@ def _experts(model: Model, formats: Formats, pool: Pool, size: Array, offload: A
     # The busiest of ep groups exceeds the mean by about √(2 ln ep) standard deviations.
     extreme = xp.sqrt(2 * xp.log(shard.ep) * shard.ep / model.experts + TINY)
     return Experts(
-        read_all=unpacking * per(size, pool.chip.memory_bandwidth * constants.expert_bandwidth),
+        read_all=unpacking * per(size, _expert_bandwidth(model, pool, size)),
         stream_all=_streaming(size, offload, pool),
         per_token=unpacking * computing,
         picked=routed_share(model),
@@ -181,7 +194,7 @@ def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> St
         read = read + (unpacking + scales) * count * form.bytes
         computing = computing + unpacking * _multiplying(count, form, formats, pool)
 
-    head = _multiplying(model.head / shard.tp, Format(formats.table_bytes), formats, pool)
+    head = _multiplying(model.head / shard.tp, Format(formats.head_bytes), formats, pool)
     routed = model.experts_per_token * model.expert_layers / xp.sqrt(shard.ep)
     passes = constants.activation_passes * model.sublayers
     passes = passes + constants.expert_activation_passes * routed

@@ -1,0 +1,81 @@
+"""How the errors of different points go together: a Gaussian process on log errors.
+
+A point's `uncertainty` is the size of its error. This module adds the correlations. Two points
+share a part of their error for each level of labels that they have in common, and that part has a
+steady share and one that fades as their batches and lengths differ. What is shared cancels when the
+two are compared.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from sweep.catalog.engines import stack
+from sweep.catalog.fits import Correlation
+from sweep.compute.points import row_results
+from sweep.grid.rows import Rows
+
+LEVELS = {
+    "site": [],  # one user's hosts, client and versions
+    "engine": ["engine"],
+    "chip": ["chip"],
+    "model": ["model"],
+    "setup": ["engine", "chip"],
+    "series": ["engine", "chip", "model", "precision", "mode"],
+    "layout": ["engine", "chip", "model", "precision", "mode", "shard"],
+}
+DOUBLINGS = {"batch": 3.0, "input_tokens": 4.0, "output_tokens": 6.0}
+"""How far each quantity must move for a varying share to lose 40% of its correlation."""
+
+TAIL = 5.0
+"""Degrees of freedom of the Student's t that errors follow. Now and then one is far off."""
+
+COVERAGE = 0.8
+QUANTILE = float(stats.t.ppf((1 + COVERAGE) / 2, TAIL))
+"""`uncertainty`, in units of the scale of that distribution."""
+
+
+def features(rows: Rows) -> pd.DataFrame:
+    """What the correlations depend on. `batch` is the requests in flight, and never a mere cap."""
+    found = row_results(rows, ("throughput", "latency"), masked=False)
+    outputs = np.array(rows.values("output_tokens"))
+    in_flight = found["throughput"] * found["latency"] / outputs.clip(min=1e-9)  # Little's law
+    chips = rows.values("hardware")
+    return pd.DataFrame({
+        "engine": list(map(stack, rows.values("engine"), chips)),
+        "chip": [chip.id.lower() for chip in chips],
+        "model": [model.id for model in rows.values("model")],
+        "precision": [
+            model.precision if precision == "native" else precision
+            for model, precision in zip(rows.values("model"), rows.values("precision"), strict=True)
+        ],
+        "mode": list(map("{} {}".format, rows.values("batching"), rows.values("decoding"))),
+        "shard": [layout.label for layout in rows.values("shard")],
+        "batch": np.minimum(in_flight, rows.values("batch")),
+        "input_tokens": rows.values("input_tokens"),
+        "output_tokens": rows.values("output_tokens"),
+    })  # fmt: skip
+
+
+def shared_parts(points: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """For each pair of points: whether they have each level in common, and how near they lie."""
+    codes = {name: pd.factorize(points[name])[0] for name in LEVELS["layout"]}
+    same = {name: own[:, None] == own for name, own in codes.items()}
+    everyone = np.ones((len(points), len(points)), bool)
+    common = {
+        level: np.logical_and.reduce([everyone, *(same[name] for name in names)])
+        for level, names in LEVELS.items()
+    }
+    place = np.log2(points[list(DOUBLINGS)].to_numpy(float).clip(min=1)) / list(DOUBLINGS.values())
+    distance = sum((along[:, None] - along) ** 2 for along in place.T)
+    return common, np.exp(-distance / 2)
+
+
+def correlations(points: pd.DataFrame, shares: Correlation) -> np.ndarray:
+    """The matrix for these points. What no level accounts for is each point's own."""
+    common, near = shared_parts(points)
+    matrix = sum(
+        common[level] * (shares.steady[level] + shares.varying[level] * near) for level in LEVELS
+    )
+    np.fill_diagonal(matrix, 1.0)
+    return matrix
