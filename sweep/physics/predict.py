@@ -163,7 +163,7 @@ def predict(config: Configuration) -> dict[str, Array]:
         "memory_margin": held.margin,
         "parameters": parameters(config.model),
         "active_parameters": active_parameters(config.model),
-        "uncertainty": uncertainty(config, config.pool, held.offload, load),
+        "uncertainty": uncertainty(config, config.pool, held.offload, results["load"]),
         "reserved_memory": held.reserve,
         "offloaded": held.offload,
         **_further_margins(config, peak),
