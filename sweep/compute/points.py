@@ -1,6 +1,6 @@
 """Results for the rows of a table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from os import PathLike
 from typing import Any, TypeAlias
@@ -15,6 +15,7 @@ from sweep.dataset.derived import derived_configuration
 from sweep.dataset.labels import POINT, held_settings
 from sweep.dataset.results import RESULTS
 from sweep.dataset.stores import open_result
+from sweep.dataset.traffic import without_details
 from sweep.errors import SweepError
 from sweep.grid.grid import load_grid
 from sweep.grid.recorded import TAGS, repeatable
@@ -29,6 +30,7 @@ TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | xr.Dataset | dict[
 
 # Tables are padded to one of few lengths, so that few kernels are compiled.
 _LENGTHS = (64, 1024, 8192, 32768)
+LARGEST_PIECE = _LENGTHS[-1]
 
 
 def read_rows(
@@ -38,6 +40,7 @@ def read_rows(
         with open_result(source) as points:
             return read_rows(points, grid, settings)
     if isinstance(source, xr.Dataset):
+        source = without_details(source)
         if set(source.dims) - {POINT}:
             raise SweepError("the dataset is a grid, not a list of points. Use `run` to repeat it.")
         grid = repeatable(source) if grid is None else grid
@@ -70,6 +73,23 @@ def row_results(
     return {
         name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]
     }
+
+
+def results_by_rate(rows: Rows, *, brief: bool) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """The results of up to `LARGEST_PIECE` rows, as a function of each one's `request_rate`.
+
+    It is for trying many rates, so the rows are assembled only once. `brief` keeps to NumPy.
+    """
+    length = rows.count if brief else next(size for size in _LENGTHS if size >= rows.count)
+    which = np.arange(length).clip(max=rows.count - 1)
+    config = row_configuration(rows.take(which).with_values("request_rate", [1.0] * length))
+
+    def results(rates: np.ndarray) -> dict[str, np.ndarray]:
+        loaded = config._replace(traffic=config.traffic._replace(request_rate=rates[which]))
+        found = compute_points(loaded, length, variables=None, masked=True, brief=brief)
+        return {name: values[: rows.count] for name, values in found.items()}
+
+    return results
 
 
 def compute_points(config: Configuration, length: int, **options: Any) -> dict[str, np.ndarray]:

@@ -52,6 +52,11 @@ class Grid:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    def with_axes(self, axes: Mapping[str, Axis]) -> "Grid":
+        """The grid with these axes added or replaced."""
+        merged = {**self.axes, **axes}
+        return replace(self, axes={name: merged[name] for name in SETTINGS if name in merged})
+
     def check_runnable(self, *, intervals: bool = False) -> None:
         for name in REQUIRED:
             if name not in self.axes:

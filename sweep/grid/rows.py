@@ -1,6 +1,6 @@
 """A table's rows as configurations."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +40,24 @@ class Rows:
     def values(self, name: str) -> list[Any]:
         values = self.grid.axes[name].values
         return [values[code] for code in self.codes.get(name, [0] * self.count)]
+
+    def value(self, name: str, row: int = 0) -> Any:
+        """None for a setting that is not set."""
+        axis, codes = self.grid.axes.get(name), self.codes.get(name)
+        return axis and axis.values[0 if codes is None else codes[row]]
+
+    def with_values(self, name: str, values: Sequence[Any]) -> "Rows":
+        """These rows, each with its own value of one setting."""
+        distinct = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        grid = self.grid.with_axes({name: Axis(tuple(distinct), is_dimension=True)})
+        codes = np.array([distinct[value] for value in values], int)
+        return Rows(grid, self.codes | {name: codes}, self.count)
+
+
+def grid_rows(grid: Grid, places: np.ndarray) -> Rows:
+    """The configurations at these flat indices of a grid."""
+    index = np.unravel_index(places, grid.shape or (1,))
+    return Rows(grid, dict(zip(grid.dimensions, index, strict=False)), len(places))
 
 
 def table_rows(table: Table, grid: Grid, overridden: Collection[str]) -> Rows:
