@@ -53,6 +53,7 @@ class ServingEngine(_Entry):
     reserves_memory: bool = True  # for the driver, activations and collectives
     state_slots: float = 1.0  # recurrent states that it reserves for each sequence
     state_share: float = 1.0  # of the cache, in a pool of their own, where it reserves several
+    loads_towers: bool = False  # no flag keeps every model's vision tower out of memory
     full_windows: tuple[Conditions, ...] = ()  # where windowed layers keep every token
 
     container: Container = "safetensors"

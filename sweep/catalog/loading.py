@@ -51,9 +51,20 @@ def checkpoint_for(
     ]
     if published:
         return Checkpoint(min(published, key=lambda name: not name.startswith(f"{vendor}/")))
-    if wanted in engine.converts and not PRECISIONS[model.precision].narrow:
-        return Checkpoint(model.id, wanted)
+    return conversion(engine, model, wanted)
+
+
+def conversion(engine: ServingEngine, model: Architecture, precision: str) -> Checkpoint | None:
+    """The model's own checkpoint, if the engine can bring it to `precision` as it loads."""
+    is_wide = not PRECISIONS[model.precision].narrow
+    if is_wide and precision != model.precision and precision in engine.converts:
+        return Checkpoint(model.id, precision)
     return None
+
+
+def tower_bytes(engine: ServingEngine, model: Architecture) -> float:
+    """Quantised checkpoints leave their towers at 16 bits."""
+    return 2.0 * model.tower_parameters * engine.loads_towers
 
 
 def has_draft(engine: ServingEngine, decoding: str, draft: Architecture | None) -> bool:

@@ -8,14 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from sweep.compute.points import row_results
+from sweep.catalog.chips import Hardware, catalog_chips
+from sweep.catalog.engines import ENGINES
+from sweep.compute.points import row_configuration, row_results
 from sweep.dataset.selection import labels_of
 from sweep.grid.axes import Axis
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
-from sweep.grid.settings import DEGREES, SETTINGS
+from sweep.grid.settings import SETTINGS
 from sweep.grid.shards import Layout
 from sweep.grid.values import parse_value
+from sweep.physics.arrays import on_numpy
+from sweep.physics.predict import resolved
+from sweep.physics.records.configuration import DEGREES, Configuration
 from sweep.physics.records.flags import STATUSES
 
 Change = dict[str, Any]
@@ -28,8 +33,7 @@ _NARROWING = ("fp8", "int4")
 
 def outcomes(grid: Grid, changes: Sequence[Change]) -> list[Outcome]:
     """Every result of each variant, the private ones too, whether or not it runs."""
-    # An ideal row in every table keeps them all to one compiled kernel.
-    rows = [*changes, {}, {"engine": "ideal"}]
+    rows = [*changes, {}]
     axes, codes = dict(grid.axes), {}
     for name in dict.fromkeys(name for change in rows for name in change):
         own = grid.axes[name].values[0] if name in grid.axes else None
@@ -42,12 +46,19 @@ def outcomes(grid: Grid, changes: Sequence[Change]) -> list[Outcome]:
     return [{name: found[name][at].item() for name in found} for at in range(len(changes))]
 
 
+def resolved_configuration(grid: Grid) -> Configuration:
+    """The numbers of a grid's one configuration, with its layouts chosen."""
+    with on_numpy():
+        return resolved(row_configuration(Rows(grid, {}, 1)))
+
+
 def status_of(outcome: Outcome) -> str:
     return STATUSES[int(outcome["status"])]
 
 
-def layout_of(outcome: Outcome) -> Layout:
-    return Layout(*(int(outcome[degree]) for degree in DEGREES))
+def layout_of(degrees: Mapping[str, Any]) -> Layout:
+    """From an outcome, or from the fields of a `Shard`."""
+    return Layout(*(int(degrees[name] or 1) for name in DEGREES))
 
 
 def remedies(grid: Grid, outcome: Outcome, made: Mapping[str, Any] | None = None) -> list[Change]:
@@ -81,7 +92,16 @@ def _options(grid: Grid, now: Mapping[str, Any], outcome: Outcome) -> dict[str, 
     """Values to try, by setting: the mildest setting first, and the nearest value first."""
     status, layouts = status_of(outcome), _layouts_near(layout_of(outcome))
     if status == "not_supported":
-        return {"engine": ["auto"], "decoding": ["plain"], "offload": [0]}
+        return {
+            "shard": layouts,
+            "engine": ["auto", *(name for name, engine in ENGINES.items() if engine.commands)],
+            "kv_precision": ["fp8", "bf16"],
+            "precision": ["native", "bf16", *_NARROWING],
+            "decoding": ["plain"],
+            "offload": [0],
+            "hardware": _chips_near(grid.axes["hardware"].values[0]),
+            **_prefill_layouts(now),
+        }
     if status == "shard_not_possible":
         return {"shard": layouts, **_prefill_layouts(now)}
     if status == "context_too_long":
@@ -104,17 +124,25 @@ def _prefill_layouts(now: Mapping[str, Any]) -> dict[str, list[Any]]:
     return {"prefill_shard": ["auto"]} if now["batching"] == "disaggregated" else {}
 
 
+def _chips_near(own: Hardware) -> list[str]:
+    """The same vendor's chips, the nearest in price first."""
+    others = [chip for chip in catalog_chips().values() if chip.vendor == own.vendor]
+    return [chip.id for chip in sorted(others, key=lambda chip: abs(chip.price - own.price))]
+
+
 def _layouts_near(own: Layout) -> list[str]:
     def distance(other: Layout) -> tuple[float, ...]:
         ratios = [abs(math.log(one / two)) for one, two in zip(other, own, strict=True)]
-        return round(sum(ratios), 6), other.tp * other.pp * other.dp, other.pp
+        return round(sum(ratios), 6), other.chips != own.chips, other.chips, other.pp
 
     near = {
-        Layout(tp, pp, own.dp, ep)
+        Layout(tp, pp, dp, ep, dcp)
         for tp, pp in itertools.product({own.tp, *_POWERS[:5]}, {own.pp, *_POWERS[:4]})
-        for ep in {1, own.ep}
+        for dp in {1, own.dp}
+        for ep in {1, own.ep, tp * dp if own.ep > 1 else 1}
+        for dcp in {1, own.dcp}
     }
-    return [*(layout.label for layout in sorted(near - {own}, key=distance)[:40]), "auto"]
+    return [*(layout.label for layout in sorted(near - {own}, key=distance)[:60]), "auto"]
 
 
 def _shorter(now: Mapping[str, Any], context: float) -> dict[str, list[Any]]:

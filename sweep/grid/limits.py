@@ -86,6 +86,7 @@ def limits(choices: Choices, chips: NameColumn, pool: str) -> Limits:
         refused={feature: flags.astype(float) for feature, flags in refused.items()},
         dense_tp=dense_tp,
         expert_tp=expert_tp,
+        tower_bytes=look_up(loading.tower_bytes, engines, models),
         obtainable=look_up(_has_checkpoint, engines, models, precisions, vendors) * has_draft,
     )
 

@@ -109,13 +109,18 @@ def main_pool(choices: Choices) -> Pool:
     return _pool(choices, chips, choices.names("shard"), chip, "main")
 
 
+def prefill_chips(choices: Choices) -> NameColumn:
+    main, own = chips_of(choices), choices.names("prefill_hardware")
+    return paired(lambda chip, other: other if other and other.id != chip.id else chip, main, own)
+
+
 def prefill_pool(choices: Choices) -> Disaggregated | None:
     """`hardware_<field>` settings reach the prefill pool where it has the same chip."""
     if not choices.offers("batching", "disaggregated"):
         return None
     main, own = chips_of(choices), choices.names("prefill_hardware")
     same = look_up(lambda chip, other: other is None or other.id == chip.id, main, own)
-    chips = paired(lambda chip, other: other if other and other.id != chip.id else chip, main, own)
+    chips = prefill_chips(choices)
     layouts = paired(
         # A prefill worker does no decoding, so it has no use for the decode worker's dcp.
         lambda layout, other: other or layout._replace(dcp=1),

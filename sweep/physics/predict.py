@@ -51,23 +51,23 @@ def priced(config: Configuration, pool: Pool) -> Pool:
     return pool._replace(chip=pool.chip._replace(price=price))
 
 
-def _peak_traffic(config: Configuration) -> Traffic:
+def peak_traffic(config: Configuration) -> Traffic:
     """The moment of a request, or of a task, that needs the most memory."""
     traffic = config.traffic if config.task is None else last_step(config.traffic, config.task)
     return passes(traffic, config.strategy).longest
 
 
-def _one_prompt(traffic: Traffic) -> Traffic:
+def one_prompt(traffic: Traffic) -> Traffic:
     return traffic._replace(batch=1.0, output_tokens=0.0, samples=1.0)
 
 
 def resolved(config: Configuration) -> Configuration:
     """The configuration with its models scaled, its chips priced, and numbers for `auto`."""
-    peak, config = _peak_traffic(config), _rescaled(config)
+    peak, config = peak_traffic(config), _rescaled(config)
     config = config._replace(pool=layout.resolve(config, priced(config, config.pool), peak))
     if config.disaggregated is None:
         return config
-    pool = layout.resolve(config, priced(config, config.disaggregated.pool), _one_prompt(peak))
+    pool = layout.resolve(config, priced(config, config.disaggregated.pool), one_prompt(peak))
     return config._replace(disaggregated=config.disaggregated._replace(pool=pool))
 
 
@@ -110,7 +110,7 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mas
     }
     if config.disaggregated is not None:
         used, pool = config.disaggregated
-        alone, prompt = config._replace(pool=pool, disaggregated=None), _one_prompt(peak)
+        alone, prompt = config._replace(pool=pool, disaggregated=None), one_prompt(peak)
         theirs = _faults(alone, prompt, memory(alone, pool, prompt))
         faults = {name: fault | ((used > 0) & theirs[name]) for name, fault in faults.items()}
     return faults
@@ -122,7 +122,7 @@ def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
     margins = {"context_margin": 1 - length / config.model.max_context}
     if config.disaggregated is not None:
         used, pool = config.disaggregated
-        held = memory(config, pool, _one_prompt(peak))
+        held = memory(config, pool, one_prompt(peak))
         margins["prefill_margin"] = xp.where(used > 0, held.margin, 0.5)
     return margins
 
@@ -141,7 +141,7 @@ def predict(config: Configuration) -> dict[str, Array]:
     `context_margin` and, when disaggregated, `prefill_margin`.
     """
     quality = _quality(config)
-    peak = _peak_traffic(config)
+    peak = peak_traffic(config)
     config = resolved(config)
     held = memory(config, config.pool, peak)
     results = serving_results(config, held, quality)

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 
@@ -6,7 +7,9 @@ import pytest
 
 import sweep
 from sweep.cli.arguments import read_arguments
+from sweep.planning.deployment import whole_workers
 
+ENGINES = ["vllm", "sglang", "trtllm"]
 MOE = {"model": "Qwen3-235B-A22B", "hardware": "b200", "shard": "tp2-dp4-ep8", "batch": 64}
 DENSE = {"model": "Qwen3-32B", "hardware": "h100-sxm", "shard": "tp2"}
 
@@ -27,18 +30,19 @@ def comments(script):
 
 def test_vllm_counts_sequences_by_rank():
     serve, measure, _ = commands(sweep.export(**MOE, precision="fp8", kv_precision="fp8"))
-    assert serve[:3] == ["vllm", "serve", "Qwen/Qwen3-235B-A22B"]
+    assert serve[:3] == ["vllm", "serve", "Qwen/Qwen3-235B-A22B-FP8"]
     expected = {
         "--tensor-parallel-size": "2",
         "--data-parallel-size": "4",
         "--max-num-seqs": "16",
-        "--quantization": "fp8_per_tensor",
         "--kv-cache-dtype": "fp8",
     }
     assert {flag: option(serve, flag) for flag in expected} == expected
     assert "--enable-expert-parallel" in serve
+    assert "--quantization" not in serve
     assert option(measure, "--max-concurrency") == "64"
     spread = float(option(measure, "--random-range-ratio"))
+    assert spread == 0.5
     assert int(option(serve, "--max-model-len")) >= (1024 + 256) * (1 + spread)
 
 
@@ -53,16 +57,133 @@ def test_sglang_counts_every_chip_of_a_stage_and_keeps_the_mean_lengths():
 
 
 def test_trtllm_writes_its_options_and_says_what_it_cannot_do():
-    script = sweep.export(**MOE, engine="TensorRT-LLM", precision="nvfp4")
+    script = sweep.export(**MOE | {"shard": "dp8-ep8"}, engine="TensorRT-LLM", precision="nvfp4")
     serve = commands(script)[0]
     assert json.loads(serve[2])["enable_attention_dp"] is True
     assert option(serve, "--tp_size") == "8"
-    assert "cannot express tp2-dp4-ep8" in comments(script)
-    assert "Put a nvfp4 checkpoint" in comments(script)
+    assert "Not launchable as it stands: no nvfp4 checkpoint" in comments(script)
 
 
-def test_vllm_says_that_experts_take_the_whole_stage():
-    assert "cannot express ep4" in comments(sweep.export(**MOE | {"shard": "tp8-ep4"}))
+@pytest.mark.parametrize(
+    ("hardware", "precision", "checkpoint"),
+    [
+        ("b200", "fp8", "nvidia/Llama-3.3-70B-Instruct-FP8"),
+        ("mi355x", "fp8", "amd/Llama-3.3-70B-Instruct-FP8-KV"),
+        ("b200", "nvfp4", "nvidia/Llama-3.3-70B-Instruct-NVFP4"),
+        ("mi355x", "mxfp4", "meta-llama/Llama-3.3-70B-Instruct"),
+    ],
+)
+def test_the_published_checkpoint_is_served_and_else_a_conversion(hardware, precision, checkpoint):
+    script = sweep.export(model="Llama-3.3-70B-Instruct", hardware=hardware, precision=precision)
+    serve, measure, _ = commands(script)
+    assert serve[2] == option(measure, "--model") == checkpoint
+    assert ("--quantization" in serve) == checkpoint.startswith("meta-llama/")
+    assert option(serve, "--kv-cache-dtype") == "bfloat16"  # these checkpoints would ask for FP8
+
+
+@pytest.mark.parametrize(
+    ("hardware", "shard", "servers", "tp"),
+    [
+        ("b200", "tp8", 1, 8),
+        ("b200", "tp8-pp2", 2, 8),
+        ("gb200", "tp8", 2, 8),
+        ("gb300", "tp2-pp3", 2, 2),
+        ("gh200", "tp4", 4, 4),
+        ("dgx-spark", "tp2", 2, 2),
+        ("mi250x", "tp4", 1, 8),
+    ],
+)
+def test_every_server_gets_its_command(hardware, shard, servers, tp):
+    *serve, _, _ = commands(sweep.export(**DENSE | {"hardware": hardware, "shard": shard}))
+    assert option(serve[0], "--tensor-parallel-size") == str(tp)
+    assert len(serve) == min(servers, 2)
+    if servers > 1:
+        assert [option(words, "--nnodes") for words in serve] == [str(servers)] * 2
+        assert [option(words, "--node-rank") for words in serve] == ["0", "$NODE_RANK"]
+        assert ["--headless" in words for words in serve] == [False, True]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_disaggregated_point_is_whole_workers_and_a_router(engine):
+    point = MOE | {"shard": "dp8-ep8", "prefill_shard": "tp4-ep4", "batching": "disaggregated"}
+    point |= {"input_tokens": 8192, "batch": 256, "engine": engine}
+    script = sweep.export(**point)
+    prefill, decode = (
+        len(set(re.findall(rf"\${role}_\d+", script))) for role in ("PREFILL", "DECODE")
+    )
+    needed, whole = float(sweep.run(**point).chips), 4 * prefill + 8 * decode
+    assert needed > 16
+    assert needed * decode <= whole <= needed * decode / 0.9
+    assert f"on {whole} chips: {prefill} prefill workers of 4 × b200" in comments(script)
+    *servers, measure, calibrate = commands(script)
+    assert len(servers) == 3
+    assert option(measure, "--max-concurrency") == str(256 * decode)
+    assert {"batching=disaggregated", "prefill_shard=tp4-ep4"} <= set(calibrate)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "workers"), [(2.0, (2, 1)), (0.5, (1, 2)), (1.3, (3, 2)), (0.01, (1, 8)), (0, (1, 8))]
+)
+def test_rounding_takes_the_fewest_workers_that_waste_little(ratio, workers):
+    assert whole_workers(ratio, 8, 8) == workers
+
+
+def test_sglang_is_given_the_memory_that_was_modelled():
+    point = {"hardware": "h200-sxm", "engine": "sglang", "batch": 4}
+    serve = commands(sweep.export(model="Qwen3.5-27B", **point))[0]
+    assert option(serve, "--max-mamba-cache-size") == "20"
+    serve = commands(sweep.export(model="Qwen3.5-27B", engine_state_slots=1, **point))[0]
+    assert option(serve, "--max-mamba-cache-size") == "4"
+    assert "--disable-radix-cache" in serve
+    serve = commands(sweep.export(model="gpt-oss-120b", input_tokens=32768, **point))[0]
+    assert 128 / 33024 < float(option(serve, "--swa-full-tokens-ratio")) < 0.02
+    serve = commands(sweep.export(model="DeepSeek-V3.1", shard="tp2-pp4", **point))[0]
+    assert serve[0] == "SGLANG_PP_LAYER_PARTITION=15,15,16,15"
+
+
+@pytest.mark.parametrize(
+    ("engine", "flag"), [("vllm", "--decode-context-parallel-size"), ("sglang", "--dcp-size")]
+)
+def test_dcp_reaches_the_server_and_the_calibration(engine, flag):
+    script = sweep.export(model="DeepSeek-R1", hardware="b200", shard="tp8-dcp8", engine=engine)
+    serve, _, calibrate = commands(script)
+    assert option(serve, flag) == "8"
+    assert "shard=tp8-dcp8" in calibrate
+
+
+def test_a_checkpoint_gets_the_flags_that_it_needs():
+    serve, measure, _ = commands(sweep.export(model="Kimi-K2.5", hardware="b300"))
+    assert {"--trust-remote-code", "--language-model-only"} <= set(serve)
+    assert "--trust-remote-code" in measure
+    assert "--trust-remote-code" not in sweep.export(**DENSE)
+
+
+def test_no_run_finds_its_prompts_in_the_cache_by_accident():
+    assert "--no-enable-prefix-caching" in commands(sweep.export(**DENSE))[0]
+    assert "--flush-cache" in commands(sweep.export(**DENSE, engine="sglang"))[1]
+    serve, measure, _ = commands(sweep.export(**DENSE, prefix_hit=0.75))
+    assert "--no-enable-prefix-caching" not in serve
+    flags = ("--seed", "--random-prefix-len", "--random-input-len")
+    assert [option(measure, flag) for flag in flags] == ["$(date +%s)", "768", "256"]
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_benchmark_has_the_modelled_spread_and_arrivals(engine):
+    traffic = {"request_rate": 2, "batch": 64, "arrival_cv": 2, "input_cv": 0.1, "output_cv": 0.4}
+    _, measure, calibrate = commands(sweep.export(**DENSE, **traffic, engine=engine))
+    spreads = json.loads(option(measure, "--random-range-ratio"))
+    assert spreads == pytest.approx({"input": 0.1 * 3**0.5, "output": 0.4 * 3**0.5}, abs=1e-3)
+    assert [option(measure, flag) for flag in ("--request-rate", "--burstiness")] == ["2", "0.25"]
+    assert "--max-concurrency" not in measure  # the client's own queue would hide the wait
+    assert "batch=64" in calibrate
+
+
+def test_the_context_is_no_longer_than_the_cache_holds():
+    point = DENSE | {"shard": "tp1", "input_tokens": 28_000}
+    serve, measure, _ = commands(script := sweep.export(**point))
+    context, spread = int(option(serve, "--max-model-len")), option(measure, "--random-range-ratio")
+    assert 28_256 * (1 + float(spread)) < context <= sweep.run(**point).kv_budget / 262_144
+    assert "differ less" in comments(script)
 
 
 def test_the_calibrate_command_names_the_benchmark_file_and_the_server():
@@ -73,7 +194,7 @@ def test_the_calibrate_command_names_the_benchmark_file_and_the_server():
     }  # fmt: skip
 
 
-@pytest.mark.parametrize("engine", ["vllm", "sglang", "trtllm"])
+@pytest.mark.parametrize("engine", ENGINES)
 def test_a_shell_takes_a_label_as_one_word(engine, tmp_path):
     name = "my model'; touch made; $(touch made) `touch made`"
     grid = {
@@ -95,6 +216,8 @@ def test_a_shell_takes_a_label_as_one_word(engine, tmp_path):
     ("changes", "message"),
     [
         ({"shard": "tp3"}, "cannot run"),
+        (MOE | {"shard": "tp8-ep4"}, "ep must be 1 or tp × dp"),
+        (MOE | {"engine": "trtllm"}, "cannot both exceed 1"),
         ({"hardware": "cerebras-wse3"}, "none of vllm, sglang, trtllm runs on"),
         ({"hardware": "mi300x", "engine": "trtllm"}, "Choose from vllm, sglang"),
         ({"engine": "ideal"}, "no commands for ideal"),
@@ -106,7 +229,6 @@ def test_refusals(changes, message):
         sweep.export(**DENSE | changes)
 
 
-@pytest.mark.slow
 def test_speculation_offload_and_arrivals_reach_the_commands():
     extra = {"decoding": "draft", "decoding_draft": "Qwen3-0.6B", "decoding_tokens": 5}
     extra |= {"offload": 0.25, "request_rate": 0.01, "shared_tokens": 1000}

@@ -50,7 +50,8 @@ def test_more_bandwidth_is_never_slower(rows, kind, factor):
 @settings(max_examples=15)
 @given(configurations)
 def test_nothing_beats_the_ideal_engine(rows):
-    real, ideal = evaluated(rows), evaluated(rows, engine="ideal")
+    real = evaluated(rows)
+    ideal = sweep.evaluate(real, engine="ideal")  # it also runs what real engines refuse
     for name in ("tpot", "ttft", "latency", "cost"):
         assert (ideal[name] <= real[name]).all(), name
 

@@ -1,5 +1,7 @@
 """Which layouts suit a model, and the one that `auto` stands for."""
 
+import operator
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -15,14 +17,25 @@ MOST_TP = 2.0**DOUBLINGS
 CORRECTIONS = 2
 
 
+def rules(model: Model, shard: Shard) -> dict[str, Mask]:
+    """What any engine needs of a layout, and whether each holds. `limits` has one engine's own."""
+    found = {
+        "tp must divide its heads, and divide or be a multiple of its key-value heads": (
+            limits.heads_allow(model, shard)
+        ),
+        "pp cannot exceed its layers": shard.pp <= model.layers,
+        "ep cannot exceed its experts": shard.ep <= model.experts,
+        "ep must divide tp × dp": divides(shard.ep, shard.tp * shard.dp),
+    }
+    if shard.dcp is not None:
+        # The chips of a dcp group are ones that would else hold copies of the same heads.
+        copies = (shard.dcp == 1) | divides(shard.dcp * model.kv_heads, shard.tp)
+        found["dcp times its key-value heads must divide tp"] = copies
+    return found
+
+
 def possible(model: Model, shard: Shard) -> Mask:
-    """Whether the model can be split so at all. `limits` has what one engine refuses."""
-    experts_allow = divides(shard.ep, shard.tp * shard.dp) & (shard.ep <= model.experts)
-    allowed = limits.heads_allow(model, shard) & experts_allow & (shard.pp <= model.layers)
-    if shard.dcp is None:
-        return allowed
-    # The chips of a dcp group must be ones that would hold copies of the same heads.
-    return allowed & ((shard.dcp == 1) | divides(shard.dcp * model.kv_heads, shard.tp))
+    return reduce(operator.and_, rules(model, shard).values())
 
 
 def chips(shard: Shard) -> Array:

@@ -31,10 +31,6 @@ def _partial_ep(config: Configuration, pool: Pool) -> Mask:
     return (pool.shard.ep > 1) & (pool.shard.ep < pool.shard.tp * pool.shard.dp)
 
 
-def _uneven_ep(config: Configuration, pool: Pool) -> Mask:
-    return xp.logical_not(divides(pool.shard.ep, config.model.experts))
-
-
 FEATURES: dict[str, Callable[[Configuration, Pool], Mask]] = {
     "any": lambda config, pool: True,
     "pp": lambda config, pool: pool.shard.pp > 1,
@@ -43,7 +39,6 @@ FEATURES: dict[str, Callable[[Configuration, Pool], Mask]] = {
     "dcp": lambda config, pool: pool.shard.dcp is not None and pool.shard.dcp > 1,
     "tp-with-dp": lambda config, pool: (pool.shard.tp > 1) & (pool.shard.dp > 1),
     "partial-ep": _partial_ep,
-    "uneven-ep": _uneven_ep,
     "split-groups": _splits_groups,
     "split-draft-heads": _splits_draft_heads,
     "offload": lambda config, pool: config.offload is not None and config.offload.share > 0,

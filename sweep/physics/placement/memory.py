@@ -194,6 +194,7 @@ def _with_states(config: Configuration, engine: Engine, tokens: Array, state: Ar
 def needs(config: Configuration, pool: Pool, traffic: Traffic) -> Needs:
     model, shard = config.model, pool.shard
     weights = weight_bytes(model, config.formats, shard)
+    weights = weights._replace(embedding=weights.embedding + pool.limits.tower_bytes / shard.tp)
     own = _sequence_needs(_stage_caches(model, shard), config.kv_bytes, shard, traffic)
     (prefix, tokens, state), draft_weights = own, 0.0
     if config.decoding is not None:

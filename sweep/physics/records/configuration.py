@@ -50,6 +50,7 @@ class Limits(NamedTuple):
     refused: dict[str, Array]  # flags, by the feature of a layout that each refuses
     dense_tp: Array = 0.0  # tp must divide it to keep groups of quantised weights whole; 0 if any
     expert_tp: Array = 0.0  # the same for the chips that share one expert
+    tower_bytes: Array = 0.0  # of vision and audio towers that it loads though nobody uses them
     obtainable: Array = 0.0  # flag: the checkpoints that it needs exist, or it makes them
 
 

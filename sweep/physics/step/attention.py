@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, per, roofline
-from sweep.physics.placement.memory import entry_bytes, state_bytes, ways
+from sweep.physics.placement.memory import cache_ways, entry_bytes, state_bytes, ways
 from sweep.physics.records.configuration import Pool
 from sweep.physics.records.model import Cache, Model
 
@@ -61,9 +61,12 @@ def decode_attention(
         # Widening a narrow entry costs part of what its size saves. An indexer multiplies in FP8.
         saved = at_least(2 * cache.elements - size, 0.0) * (cache.indexer == 0)
         size = size + constants.cache_unpacking * saved
-        read = read + entries * size / ways(pool.shard, cache.heads)
-        flops = entries * cache.decode_flops / _ranks(model, cache, pool)
-        computing = computing + per(flops, _peak(cache, pool))
+        read = read + entries * size / cache_ways(pool.shard, cache)
+        ranks = _ranks(model, cache, pool)
+        if pool.shard.dcp is not None:
+            # Each chip takes its whole group's heads, but only its own share of the entries.
+            ranks = ways(pool.shard, ranks * pool.shard.dcp)
+        computing = computing + per(entries * cache.decode_flops / ranks, _peak(cache, pool))
     reading = per(read, chip.memory_bandwidth * constants.cache_bandwidth)
     cache_time, compute = split_roofline(reading, queries * computing / constants.attention_compute)
     return AttentionTime(cache_time, compute, spared=cache_time * shared * constants.shared_saving)

@@ -11,6 +11,9 @@ from sweep.physics.records.model import Model
 RAMP_BYTES = 300e3
 """The message size at which all-reduces change from one-shot kernels to slower-starting ones."""
 
+DCP_COLLECTIVES = 3.0
+"""In each attention layer: gather the queries and the softmax sums, and scatter the outputs."""
+
 
 class Network(NamedTuple):
     """A step's time between chips, as a function of its tokens."""
@@ -21,14 +24,17 @@ class Network(NamedTuple):
     far_per_token: Array  # sending tokens to experts in other domains
     ramp: Array  # latency that large messages add
     ramp_tokens: Array
+    per_query: Array | None = None  # of a token that decodes under dcp
 
-    def time(self, tokens: Array, rank_tokens: Array, working: Array) -> Array:
+    def time(self, tokens: Array, rank_tokens: Array, queries: Array, working: Array) -> Array:
         """Between domains, engines send one half of a batch while `working` on the other."""
         ramp = self.ramp * rank_tokens / (rank_tokens + self.ramp_tokens)
         far = self.far_per_token * tokens
         # This is `(working ⊕ far) − working`, without the cancellation.
         exposed = far * far / (working + roofline(working, far))
         near = self.per_rank_token * rank_tokens + self.per_token * tokens
+        if self.per_query is not None:
+            near = near + self.per_query * queries
         return self.latency + ramp + near + exposed
 
 
@@ -89,6 +95,19 @@ def _pipeline(pool: Pool, token_bytes: Array) -> tuple[Array, Array]:
     return latency + start, per_byte * token_bytes / shard.tp
 
 
+def _with_dcp(usual: Network, model: Model, pool: Pool, dcp: Array) -> Network:
+    """Every chip of a dcp group needs the queries of all its heads, and returns partial outputs."""
+    constants, group = pool.constants, _group(pool, dcp)
+    layers = sum(cache.layers * (cache.indexer == 0) for cache in model.caches) * (dcp > 1)
+    start = constants.collective_time * (1 + xp.log2(dcp)) / 3 + group.latency
+    # Attending to an entry takes 2 FLOPs for each element of query and output, which has 2 bytes.
+    whole = sum(cache.decode_flops * (cache.indexer == 0) for cache in model.caches)
+    return usual._replace(
+        latency=usual.latency + layers * (DCP_COLLECTIVES * start + constants.kernel_time),
+        per_query=whole * dcp / pool.shard.tp * _all_reduce_per_byte(group) / 2,
+    )
+
+
 def network(model: Model, pool: Pool, token_bytes: Array, sent_bytes: Array) -> Network:
     """`token_bytes` is a token's hidden state, and `sent_bytes` the same as experts take it."""
     shard, constants = pool.shard, pool.constants
@@ -102,7 +121,7 @@ def network(model: Model, pool: Pool, token_bytes: Array, sent_bytes: Array) -> 
     missed = none_of(1 / shard.ep, model.experts_per_token)
     dispatched = dispatches * (sent_bytes + token_bytes) * (1 - missed)
     hop_latency, hop_per_token = _pipeline(pool, token_bytes)
-    return Network(
+    usual = Network(
         latency=all_reduces * all_reduce_latency
         + dispatches * (constants.dispatch_time + 2 * stage.latency)
         + hop_latency,
@@ -112,3 +131,4 @@ def network(model: Model, pool: Pool, token_bytes: Array, sent_bytes: Array) -> 
         ramp=all_reduces * constants.collective_ramp * depth,
         ramp_tokens=RAMP_BYTES / token_bytes,
     )
+    return usual if shard.dcp is None else _with_dcp(usual, model, pool, shard.dcp)

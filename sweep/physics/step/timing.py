@@ -245,7 +245,9 @@ def step(costs: StepCosts, work: StepWork) -> TimeBreakdown:
         weights=weights,
         cache=work.cache,
         compute=compute,
-        network=costs.network.time(work.tokens, work.rank_tokens, weights + work.cache + compute),
+        network=costs.network.time(
+            work.tokens, work.rank_tokens, work.outputs, weights + work.cache + compute
+        ),
         overhead=costs.floor + costs.per_sequence * work.sequences,
         host_link=costs.dense_stream + experts.stream_all * touched,
     )

@@ -4,63 +4,83 @@ import json
 import shlex
 from typing import Any
 
-from sweep.views.launch import vllm
-from sweep.views.launch.deployment import Deployment, above_one, command
+from sweep.planning.deployment import Deployment, Worker
+from sweep.views.launch import common, vllm
+from sweep.views.launch.common import WIDE_TYPES, Measurement, Step
+from sweep.views.launch.shell import THIS_HOST, Expanded, above_one, command
 
-NAME = "TensorRT-LLM 1.3"
-RESULT_FILE = vllm.RESULT_FILE
-CONFIG_FILE = "trtllm.yaml"
+ROUTER_FILE = "router.yaml"
 
-_CACHES = {"bf16": "auto", "fp16": "auto", "fp8": "fp8"}
-_DECODING_TYPES = {"mtp": "MTP", "eagle3": "Eagle3", "draft": "DraftTarget"}
-
-
-def serve(plan: Deployment) -> str:
-    layout = plan.layout
-    if plan.conversion:
-        plan.needs_converted_checkpoint()
-    if plan.offloaded_gib:
-        plan.lacks("offload")
-    launch = command(
-        ["trtllm-serve", plan.checkpoint],
-        {
-            "--tp_size": plan.stage_chips,
-            "--pp_size": above_one(layout.pp),
-            "--ep_size": above_one(layout.ep),
-            "--max_batch_size": plan.rank_sequences,
-            "--max_seq_len": plan.context,
-            "--max_num_tokens": max(plan.prefill_chunk, plan.rank_sequences),
-            "--enable_chunked_prefill": True,
-            "--config": CONFIG_FILE,
-        },
-    )
-    # JSON is YAML, and keeps any name as text.
-    config = shlex.quote(json.dumps(_config(plan), indent=2))
-    return f"printf '%s\\n' {config} > {CONFIG_FILE}\n{launch}"
+_POOL_NAMES = {"prefill": "context_servers", "decode": "generation_servers"}
 
 
-def _config(plan: Deployment) -> dict[str, Any]:
-    layout, cache, decoding = plan.layout, plan.settings["kv_precision"], plan.settings["decoding"]
-    if cache not in _CACHES:
-        plan.lacks(f"kv_precision={cache}")
-    if min(layout.tp, layout.dp) > 1:
-        plan.lacks(f"{layout.label}: with attention ranks, each of its chips is one")
-    config: dict[str, Any] = {
-        "kv_cache_config": {
-            "dtype": _CACHES.get(cache, "auto"),
-            "free_gpu_memory_fraction": round(plan.cache_share, 3),
-        },
-        "cuda_graph_config": {"max_batch_size": plan.rank_sequences, "enable_padding": True},
+def serve(plan: Deployment, worker: Worker) -> list[Step]:
+    layout, file = worker.devices, f"{worker.role or 'trtllm'}.yaml"
+    queries = worker.rank_sequences * (1 + plan.proposed_tokens)
+    options = {
+        "--tp_size": layout.tp * layout.dp,
+        "--pp_size": above_one(layout.pp),
+        "--ep_size": above_one(layout.ep),
+        "--trust_remote_code": plan.model.remote_code,
+        "--max_batch_size": worker.rank_sequences,
+        "--max_seq_len": plan.load.context,
+        "--max_num_tokens": max(worker.prefill_chunk, queries),
+        "--enable_chunked_prefill": True,
+        "--config": file,
     }
-    if layout.dp > 1:
-        config["enable_attention_dp"] = True
-    if decoding in _DECODING_TYPES and plan.proposed_tokens:
-        draft = {} if decoding == "mtp" else {"speculative_model": plan.draft_checkpoint()}
-        kind = {"decoding_type": _DECODING_TYPES[decoding], "max_draft_len": plan.proposed_tokens}
-        config["speculative_config"] = kind | draft
-    return config
+    if worker.role:
+        options |= {"--host": THIS_HOST, "--port": common.WORKER_PORTS[worker.role]}
+    start, note = ["trtllm-serve", plan.checkpoint], ""
+    if worker.servers > 1:
+        ranks = ["-np", str(layout.chips), "--map-by", f"ppr:{layout.chips // worker.servers}:node"]
+        mpi = ["mpirun", *ranks, "--hostfile", Expanded("$HOSTFILE"), "trtllm-llmapi-launch"]
+        start = [*mpi, *start]
+        note = f"On the first of the {worker.servers} servers in HOSTFILE, in a folder they share."
+    # JSON is YAML, and keeps any name as text.
+    config = shlex.quote(json.dumps(_config(plan, worker), indent=2))
+    return [Step(note, f"printf '%s\\n' {config} > {file}\n{command(start, options)}")]
 
 
-def benchmark(plan: Deployment) -> str:
-    plan.notes.append(f"The benchmark client is that of {vllm.NAME}, which drives any such server.")
+def _config(plan: Deployment, worker: Worker) -> dict[str, Any]:
+    cache = {
+        "dtype": plan.cache_word,
+        "free_gpu_memory_fraction": round(worker.cache_share, 3),
+        "enable_block_reuse": plan.reuses_prefixes,
+    }
+    if plan.host_cache:
+        cache["host_cache_size"] = int(plan.host_cache / worker.layout.chips)
+    optional = {
+        "dtype": WIDE_TYPES.get(plan.converted_to),
+        "enable_attention_dp": worker.layout.dp > 1,
+        "pp_partition": len(set(worker.stage_layers)) > 1 and worker.stage_layers,
+        "speculative_config": _speculation(plan),
+        "cache_transceiver_config": worker.role and {"backend": "NIXL"},
+        "disable_overlap_scheduler": worker.role == "prefill",
+    }
+    return {
+        "kv_cache_config": cache,
+        "cuda_graph_config": {"max_batch_size": worker.rank_sequences, "enable_padding": True},
+        **{key: value for key, value in optional.items() if value},
+    }
+
+
+def _speculation(plan: Deployment) -> dict[str, Any]:
+    if not plan.proposed_tokens:
+        return {}
+    kind, draft = plan.engine.decodings[plan.settings["decoding"]], common.draft_checkpoint(plan)
+    config = {"decoding_type": kind, "max_draft_len": plan.proposed_tokens}
+    return config | {"speculative_model": draft} if draft else config
+
+
+def route(plan: Deployment) -> str:
+    config: dict[str, Any] = {"hostname": "localhost", "port": vllm.PORT, "backend": "pytorch"}
+    for worker in plan.workers:
+        urls = common.addresses(worker, scheme="")
+        config[_POOL_NAMES[worker.role]] = {"num_instances": worker.count, "urls": urls}
+    launch = command(["trtllm-serve", "disaggregated"], {"-c": ROUTER_FILE})
+    # The shell fills in the addresses. None of this text is a user's.
+    return f"cat > {ROUTER_FILE} <<END\n{json.dumps(config, indent=2)}\nEND\n{launch}"
+
+
+def benchmark(plan: Deployment) -> Measurement:
     return vllm.benchmark(plan)

@@ -1,87 +1,120 @@
-"""`vllm serve` and `vllm bench serve`."""
+"""`vllm serve`, its router and `vllm bench serve`."""
 
 import json
+import math
+from typing import Any
 
-from sweep.views.launch.deployment import WIDE_TYPES, Deployment, above_one, command
+from sweep.physics.placement.memory import GIB
+from sweep.planning.deployment import Deployment, Worker
+from sweep.views.launch import common
+from sweep.views.launch.common import WIDE_TYPES, Measurement, Step
+from sweep.views.launch.shell import (
+    FIRST_HOST,
+    FRESH_SEED,
+    NODE_RANK,
+    THIS_HOST,
+    above_one,
+    command,
+)
 
-NAME = "vLLM 0.35.0"
 RESULT_FILE = "benchmark.json"
+PORT = 8000
 
-_CONVERSIONS = {"fp8": "fp8_per_tensor", "mxfp4": "mxfp4"}
-_CACHES = {
-    "bf16": "",
-    "fp16": "float16",
-    "fp8": "fp8",
-    "int8": "int8_per_token_head",
-    "int4": "int4_per_token_head",
-}
-_METHODS = {"mtp": "mtp", "eagle3": "eagle3", "draft": "draft_model"}
+_KV_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
 
 
-def serve(plan: Deployment) -> str:
-    layout, cache = plan.layout, plan.settings["kv_precision"]
-    if layout.ep not in (1, plan.stage_chips):
-        plan.lacks(
-            f"ep{layout.ep}: it spreads experts over all {plan.stage_chips} chips of a stage"
-        )
-    if cache not in _CACHES:
-        plan.lacks(f"kv_precision={cache}")
-    return command(
-        ["vllm", "serve", plan.checkpoint],
-        {
-            "--tensor-parallel-size": layout.tp,
-            "--pipeline-parallel-size": above_one(layout.pp),
-            "--data-parallel-size": above_one(layout.dp),
-            "--enable-expert-parallel": layout.ep > 1,
-            **_weights(plan),
-            "--kv-cache-dtype": _CACHES.get(cache),
-            "--max-num-seqs": plan.rank_sequences,
-            "--max-model-len": plan.context,
-            "--max-num-batched-tokens": max(plan.prefill_chunk, plan.rank_sequences),
-            "--gpu-memory-utilization": plan.memory_utilization,
-            "--cpu-offload-gb": plan.offloaded_gib or None,
-            "--speculative-config": _speculation(plan),
-        },
+def serve(plan: Deployment, worker: Worker) -> list[Step]:
+    layout, queries = worker.devices, worker.rank_sequences * (1 + plan.proposed_tokens)
+    options = {
+        "--tensor-parallel-size": layout.tp,
+        "--pipeline-parallel-size": above_one(layout.pp),
+        "--data-parallel-size": above_one(layout.dp),
+        "--enable-expert-parallel": layout.ep > 1,
+        "--decode-context-parallel-size": above_one(layout.dcp),
+        "--dtype": WIDE_TYPES.get(plan.converted_to),
+        "--quantization": plan.engine.converts.get(plan.converted_to),
+        "--kv-cache-dtype": plan.cache_word,
+        "--language-model-only": plan.model.vision,
+        "--trust-remote-code": plan.model.remote_code,
+        "--max-num-seqs": worker.rank_sequences,
+        "--max-model-len": plan.load.context,
+        "--max-num-batched-tokens": max(worker.prefill_chunk, queries),
+        "--gpu-memory-utilization": round(worker.memory_utilization, 4),
+        "--cpu-offload-gb": worker.offloaded_gib or None,
+        "--no-enable-prefix-caching": not plan.reuses_prefixes,
+        "--kv-offloading-size": _host_cache_gib(plan, worker),
+        "--speculative-config": _speculation(plan),
+    }
+    environment = {}
+    if worker.role:
+        transfer = {"kv_connector": "NixlConnector", "kv_role": _KV_ROLES[worker.role]}
+        options["--kv-transfer-config"] = json.dumps(transfer)
+        options["--port"] = common.WORKER_PORTS[worker.role]
+        environment["VLLM_NIXL_SIDE_CHANNEL_HOST"] = THIS_HOST
+    start = ["vllm", "serve", plan.checkpoint]
+    return common.on_each_server(
+        worker, lambda first: command(start, options | _nodes(worker, first), environment)
     )
 
 
-def _weights(plan: Deployment) -> dict[str, str]:
-    if plan.conversion and plan.model.precision in WIDE_TYPES:
-        if plan.wide_type:
-            return {"--dtype": plan.wide_type}
-        if plan.conversion in _CONVERSIONS:
-            return {"--quantization": _CONVERSIONS[plan.conversion]}
-    if plan.conversion:
-        plan.needs_converted_checkpoint()
-    return {}
+def _host_cache_gib(plan: Deployment, worker: Worker) -> float | None:
+    """For each dp rank. It takes the one connector, which a disaggregated worker needs itself."""
+    return None if worker.role else round(plan.host_cache / worker.layout.dp / GIB, 1) or None
+
+
+def _nodes(worker: Worker, first: bool) -> dict[str, Any]:
+    if worker.servers == 1:
+        return {}
+    return {
+        "--nnodes": worker.servers,
+        "--node-rank": 0 if first else NODE_RANK,
+        "--master-addr": FIRST_HOST,
+        "--headless": not first,
+    }
 
 
 def _speculation(plan: Deployment) -> str:
-    decoding = plan.settings["decoding"]
-    if decoding not in _METHODS or not plan.proposed_tokens:
+    if not plan.proposed_tokens:
         return ""
-    config = {"method": _METHODS[decoding], "num_speculative_tokens": plan.proposed_tokens}
-    return json.dumps(config if decoding == "mtp" else config | {"model": plan.draft_checkpoint()})
+    method, draft = plan.engine.decodings[plan.settings["decoding"]], common.draft_checkpoint(plan)
+    config = {"method": method, "num_speculative_tokens": plan.proposed_tokens}
+    return json.dumps(config | {"model": draft} if draft else config)
 
 
-def benchmark(plan: Deployment) -> str:
-    return command(
-        ["vllm", "bench", "serve"],
-        {
-            "--backend": "openai",
-            "--model": plan.checkpoint,
-            "--dataset-name": "random",
-            "--random-prefix-len": plan.prefix_tokens or None,
-            "--random-input-len": plan.own_tokens,
-            "--random-output-len": plan.output_tokens,
-            "--random-range-ratio": plan.spread,
-            "--ignore-eos": True,
-            "--max-concurrency": plan.concurrency,
-            "--request-rate": plan.request_rate,
-            "--num-prompts": plan.requests,
-            "--num-warmups": 1,
-            "--percentile-metrics": "ttft,tpot,e2el",
-            "--save-result": True,
-            "--result-filename": RESULT_FILE,
-        },
-    )
+def route(plan: Deployment) -> str:
+    workers = {f"--{worker.role}": tuple(common.addresses(worker)) for worker in plan.workers}
+    options = {"--vllm-pd-disaggregation": True, "--policy": "round_robin", **workers}
+    return command(["vllm-router"], options | {"--port": PORT})
+
+
+def benchmark(plan: Deployment, port: int = PORT) -> Measurement:
+    """This client drives any server with OpenAI's API."""
+    load = plan.load
+    spreads = {"input": load.own_spread, "output": load.output_spread}
+    # Its gaps between arrivals are gamma-distributed, with this shape.
+    burstiness = round(load.arrival_cv**-2, 4) if load.arrival_cv else math.inf
+    options = {
+        "--backend": "openai",
+        "--model": plan.checkpoint,
+        "--trust-remote-code": plan.model.remote_code,
+        "--port": port != PORT and port,
+        "--dataset-name": "random",
+        "--random-prefix-len": load.prefix_tokens or None,
+        "--random-input-len": load.own_tokens,
+        "--random-output-len": load.output_tokens,
+        "--random-range-ratio": (
+            load.own_spread if load.own_spread == load.output_spread else json.dumps(spreads)
+        ),
+        "--ignore-eos": True,
+        # With the same seed, a second run would find the first one's prompts in the cache.
+        "--seed": FRESH_SEED,
+        "--max-concurrency": load.concurrency,
+        "--request-rate": load.rate,
+        "--burstiness": burstiness if load.rate and burstiness != 1 else None,
+        "--num-prompts": load.requests,
+        "--num-warmups": 1,
+        "--percentile-metrics": "ttft,tpot,e2el",
+        "--save-result": True,
+        "--result-filename": RESULT_FILE,
+    }
+    return Measurement(command(["vllm", "bench", "serve"], options), RESULT_FILE)

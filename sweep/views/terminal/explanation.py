@@ -2,14 +2,20 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from sweep.grid.settings import DEGREES, SETTINGS
-from sweep.grid.shards import Layout
+from sweep.compute.diagnosis import value_of
+from sweep.compute.sensitivity import MORE
+from sweep.compute.what_if import layout_of
+from sweep.dataset.selection import labels_of
+from sweep.dataset.statuses import ADVICE
+from sweep.grid.grid import Grid
+from sweep.grid.settings import SETTINGS
 from sweep.views.terminal.points import setting_text
+from sweep.views.terminal.provenance import estimates_note, quality_basis
 from sweep.views.terminal.records import as_records
 from sweep.views.terminal.tables import Column, table
 from sweep.views.terminal.words import (
@@ -21,8 +27,6 @@ from sweep.views.terminal.words import (
     screen,
     screen_width,
 )
-
-MORE = 1.1
 
 _BAR = 20
 _LEAST_GAIN = 0.0005
@@ -48,9 +52,24 @@ class Explanation:
     gains: dict[str, dict[str, float]]  # relative changes from 10% more of each resource
     remedies: list[dict[str, Any]]  # changes of settings, each found to run; the mildest first
     notes: dict[str, Any]
+    reasons: list[str] = field(default_factory=list)  # why it is refused, or not launchable
 
     def __repr__(self) -> str:
         return explanation_text(self, screen_width())
+
+
+def notes(grid: Grid) -> dict[str, Any]:
+    """Where the score comes from, which figures of the chips are estimates, and the context."""
+    model, labels = value_of(grid, "model"), labels_of(grid)
+    chips = (value_of(grid, "hardware"), value_of(grid, "prefill_hardware"))
+    records = replace(
+        grid.records, models={model.label: model}, chips={chip.id: chip for chip in chips if chip}
+    )
+    return {
+        "quality_basis": str(quality_basis(labels, records)),
+        "estimates": estimates_note([labels], records),
+        "max_context": model.max_context,
+    }
 
 
 def explanation_text(found: Explanation, width: int) -> str:
@@ -70,8 +89,8 @@ def explanation_text(found: Explanation, width: int) -> str:
 
 def _verdict(found: Explanation) -> str:
     results, settings = found.results, found.settings
-    layout = Layout(*(results[degree] for degree in DEGREES))
-    place = f"{counted(layout.tp * layout.pp * layout.dp, 'chip')} as {layout.label}"
+    layout = layout_of(results)
+    place = f"{counted(layout.chips, 'chip')} as {layout.label}"
     weights, cache, budget = (results[name] for name in ("weight_memory", "kv_memory", "kv_budget"))
     if found.status == "ok":
         return (
@@ -83,14 +102,9 @@ def _verdict(found: Explanation) -> str:
         f"which has room for {amount(max(weights + budget, 0), 'bytes')}",
         "cache_does_not_fit": f"on {place}, the batch's cache takes {amount(cache, 'bytes')} of a "
         f"chip, and the weights leave {amount(max(budget, 0), 'bytes')}",
-        "shard_not_possible": f"the model cannot be split as {layout.label}: tp must suit its "
-        "heads, pp cannot exceed its layers, nor ep its experts, and ep must divide tp × dp",
         "context_too_long": "a request grows past the model's context of "
         f"{found.notes['max_context']:,.0f} tokens",
-        "not_supported": "the engine does not run on this chip, the model lacks the layers for "
-        "this decoding, or the chip has no host to offload to",
-        "overloaded": "requests arrive faster than the replica finishes them",
-    }[found.status]
+    }.get(found.status, "; ".join(found.reasons) or ADVICE[found.status].cause)
     if settings["batching"] == "disaggregated" and found.status.endswith("fit") and cache <= budget:
         cause = "the prefill pool's chips lack the memory"
     return f"It cannot run ({found.status}): {cause}."
@@ -98,7 +112,7 @@ def _verdict(found: Explanation) -> str:
 
 def _remedy_lines(found: Explanation) -> list[str]:
     if found.status == "ok":
-        return []
+        return [f"It is not launchable: {'; '.join(found.reasons)}."] * bool(found.reasons)
     changes = [
         " ".join(f"{name}={setting_text(name, value)}" for name, value in change.items())
         for change in found.remedies
@@ -183,7 +197,7 @@ def explanation_records(found: Explanation, format: str) -> str:
     document = _finite(asdict(found))
     if format == "json":
         return json.dumps(document, indent=1, allow_nan=False)
-    document["remedies"] = dict(enumerate(document["remedies"]))
+    document |= {name: dict(enumerate(document[name])) for name in ("remedies", "reasons")}
     flat = pd.json_normalize(document).astype(object).iloc[0]
     return as_records(flat.rename_axis("name").reset_index(name="value"), format)
 

@@ -1,0 +1,78 @@
+"""The exported script: serve, route, measure and calibrate.
+
+An engine's entry names its module here as `commands`. The module has `serve(plan, worker)`,
+`route(plan)` and `benchmark(plan)`.
+"""
+
+import importlib
+import shlex
+from typing import Any
+
+from sweep.dataset.provenance import is_set
+from sweep.grid.settings import SETTINGS
+from sweep.planning.deployment import Deployment, Worker
+from sweep.views.launch.comments import opening
+from sweep.views.launch.common import Step
+from sweep.views.launch.shell import comment, text
+from sweep.views.terminal.words import counted
+
+# A client's file gives the batch, the rate and the mean lengths. It records none of these.
+_UNRECORDED = (
+    "model", "hardware", "precision", "kv_precision", "engine", "decoding", "offload",
+    "prefill_hardware",
+)  # fmt: skip
+
+
+def script(plan: Deployment) -> str:
+    writer = importlib.import_module(f"sweep.views.launch.{plan.engine.commands}")
+    steps = [
+        Step(f"{_heading(worker)} {step.note}", step.command)
+        for worker in plan.workers
+        for step in writer.serve(plan, worker)
+    ]
+    if len(plan.workers) > 1:
+        names = "PREFILL_1, DECODE_1 and so on"
+        steps.append(Step(f"Route, with {names} each worker's first server.", writer.route(plan)))
+    measure, result_file = writer.benchmark(plan)
+    beside = "router" if len(plan.workers) > 1 else "server"
+    steps += [
+        Step(f"Measure, in a second shell, once the {beside} is ready.", measure),
+        Step("Calibrate.", _calibrate(plan, result_file)),
+    ]
+    blocks = (f"{comment(step.note.strip())}\n{step.command}" for step in steps)
+    return "\n\n".join(["\n".join(map(comment, opening(plan))), *blocks])
+
+
+def _heading(worker: Worker) -> str:
+    if not worker.role:
+        return "Serve."
+    return (
+        f"Start {counted(worker.count, f'{worker.role} worker')}, each on servers or containers of "
+        "its own, with THIS_HOST the address of each."
+    )
+
+
+def _calibrate(plan: Deployment, result_file: str) -> str:
+    settings, load = dict(plan.settings) | {"engine": plan.engine.name}, plan.load
+    if not plan.proposed_tokens:
+        settings = {k: v for k, v in settings.items() if not k.startswith("decoding")}
+    given: dict[str, Any] = {
+        name: value
+        for name, value in settings.items()
+        if (name in _UNRECORDED or SETTINGS[name].record in ("engine", "decoding"))
+        and is_set(value)
+        and value != SETTINGS[name].default
+    }
+    *prefill, decode = plan.workers
+    given |= {"model": plan.model.id if "/" in plan.model.id else plan.model.label}
+    given |= {"shard": decode.layout.label}
+    if prefill:
+        given |= {"batching": settings["batching"], "prefill_shard": prefill[0].layout.label}
+    if load.rate or decode.count > 1:
+        # The file has no cap for an open run, and it counts the requests of all decode workers.
+        given |= {name: settings[name] for name in ("batch", "request_rate") if name in settings}
+    if load.prefix_tokens:
+        given["shared_tokens"] = load.prefix_tokens
+    words = [f"{name}={text(value)}" for name, value in given.items()]
+    lines = [["sweep", "calibrate", result_file, "-o", "calibration.json"], words]
+    return " \\\n  ".join(map(shlex.join, lines))
