@@ -1,73 +1,61 @@
-"""The physics as a pure function of numeric settings, for other people's optimisers."""
+"""`function`: the model as a pure function of numeric settings, for other people's optimisers."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 
-from sweep.dataset.derived import derived_configuration, derived_results
-from sweep.dataset.masking import with_derived
+from sweep.compute.function import number_column, smooth_results, traced_configuration
+from sweep.dataset.derived import derived_results
 from sweep.dataset.results import RESULTS
-from sweep.errors import SweepError, at, quoted
-from sweep.grid.columns import Column, NameColumn, NumberColumn, column, crossed_columns
-from sweep.grid.grid import Grid, check_one_configuration, implied_task, load_grid
-from sweep.grid.settings import Setting, find_setting
+from sweep.errors import SweepError
+from sweep.grid.goals import Goal
+from sweep.grid.grid import check_one_configuration, load_grid
 from sweep.grid.source import GridSource
-from sweep.grid.values import Records, parse_value
-from sweep.physics.arrays import Array
-from sweep.physics.predict import mask_unscored, predict
-from sweep.physics.records.configuration import Configuration
 
 
-def function(*, grid: GridSource = None, **settings: Any) -> Callable[..., dict[str, Array]]:
-    """A pure function from numeric settings, as keywords, to a dict of results.
+def function(
+    *, grid: GridSource = None, derived: Mapping[str, Goal] | None = None, **settings: Any
+) -> Callable[..., dict[str, jax.Array]]:
+    """Return the model as a pure function from numeric settings to a dict of results.
 
-    `settings` fix everything else, each at one value. The function is fit for `jax.jit`, `vmap`
-    and `grad`, and its arguments broadcast. It never masks with NaN: where a configuration cannot
-    run, `status` says so, the figures carry on smoothly, and `memory_margin` is negative.
-    `quality` is NaN only for a model without a score.
+    The function takes any numeric setting as a keyword, the model's shape and the chip's fields
+    included. Its arguments broadcast, and it works under `jax.jit`, `jax.vmap` and `jax.grad`.
+
+    It does not mask with NaN. Where a configuration cannot run, `status` says so, the figures
+    carry on smoothly, and `memory_margin` is negative. `quality` is NaN only for a model without
+    a score. Traced numbers are not checked against their ranges, and counts may be fractions.
+
+    Args:
+        grid: A TOML file, a dict or an earlier result, with one value or an interval for each
+            setting. The function must be given a value for each interval.
+        derived: Further results by name, each an expression or a JAX-traceable function.
+        **settings: Settings to fix, each at one value. `model` and `hardware` are required.
+
+    Returns:
+        A function of numeric settings, which returns a JAX array for each result.
+
+    Raises:
+        SweepError: A setting is unknown, out of range or has several values, or a formula is
+            not valid.
+
+    Examples:
+        >>> import jax
+        >>> model = sweep.function(model="Qwen3-32B", hardware="h100-sxm", shard="tp2")
+        >>> slope = jax.grad(lambda price: model(batch=32, hardware_price=price)["cost"])
+        >>> bool(slope(2.0) > 0)
+        True
     """
-    fixed = load_grid(grid, settings)
+    fixed = load_grid(grid, {**settings, "derived": derived})
     check_one_configuration(fixed)
     names = (*RESULTS, *derived_results(fixed))
 
-    def results(**numbers: Array) -> dict[str, Array]:
-        given = dict(_column(key, value) for key, value in numbers.items())
+    def results(**numbers: Any) -> dict[str, jax.Array]:
+        given = dict(number_column(key, value) for key, value in numbers.items())
         if unset := fixed.intervals.keys() - given.keys():
             raise SweepError(f"{min(unset)} is an interval in the grid. Pass a value for it.")
-        with jax.numpy_rank_promotion("allow"), jax.numpy_dtype_promotion("standard"):
-            config = traced_configuration(fixed, given)
-            found = with_derived(config, mask_unscored(config, predict(config)))
+        found = smooth_results(traced_configuration(fixed, given))
         return {name: jnp.asarray(found[name]) for name in names if name in found}
 
     return results
-
-
-def _column(key: str, value: Array) -> tuple[str, Column]:
-    setting = find_setting(key)
-    if not setting.numeric:
-        raise SweepError(f"{key} is not a number. Give it to sweep.function, not to its result.")
-    with at(key):
-        return setting.name, _numbers(setting, value)
-
-
-def _numbers(setting: Setting, value: Array) -> Column:
-    if isinstance(value, str):
-        return column(setting.name, [parse_value(setting, value, Records())], np.zeros((), int))
-    try:
-        return NumberColumn(jnp.asarray(value, float))
-    except (TypeError, ValueError):
-        raise SweepError(f"{quoted(value)} is not a number or an array. Give one.") from None
-
-
-def traced_configuration(grid: Grid, numbers: Mapping[str, Column]) -> Configuration:
-    """The grid's one configuration, with `numbers`, which may be traced, in place of its own."""
-    single = {name: replace(axis, is_dimension=False) for name, axis in grid.axes.items()}
-    columns = crossed_columns(single) | dict(numbers)
-    if "task" not in columns:
-        columns["task"] = NameColumn([implied_task(set(numbers))])
-    config = derived_configuration(grid, columns)
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, float), config)

@@ -1,7 +1,7 @@
 """`plot`: fronts, or predictions against measurements, as a plotly figure."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from os import PathLike
 
@@ -10,10 +10,12 @@ import pandas as pd
 import plotly.graph_objects as go
 import xarray as xr
 
+from sweep.dataset.formula_variables import with_formulas
 from sweep.dataset.labels import POINT
 from sweep.dataset.stores import open_result
 from sweep.errors import listed
-from sweep.grid.goals import GoalArgument
+from sweep.grid.formulas import parse_derived
+from sweep.grid.goals import Goal, GoalArgument, Goals
 from sweep.grid.settings import folded_key
 from sweep.pareto.stored import Stored
 from sweep.views.figures import style
@@ -27,6 +29,7 @@ from sweep.views.figures.view import (
     front,
     recorded_grid,
     varied_settings,
+    with_axis,
 )
 
 MOST_POINTS = 20_000
@@ -40,14 +43,38 @@ def plot(
     y: str | None = None,
     per: GoalArgument = None,
     subject_to: GoalArgument = None,
+    derived: Mapping[str, Goal] | None = None,
 ) -> go.Figure:
-    """The fronts of speed and cost, or of `x` and `y`, with each point's settings on hover.
+    """Draw the fronts of a result, with each point's settings on hover.
 
-    `per` names the settings that get a front each: by default the chips and models, and `[]` for
-    a single front. `subject_to` replaces the limits in the grid's goals. A list of points also
-    shows, faintly, those off the fronts. A validation is drawn as predicted against measured.
+    A list of points also shows, faintly, those off the fronts. A validation is drawn as predicted
+    against measured.
+
+    Args:
+        ds: A result, a front or a validation, as a dataset or a file.
+        x: The result, setting or expression to draw across. By default, speed.
+        y: The one to draw upwards. By default, cost.
+        per: The settings that get a front each: by default the chips and models, and `[]` for a
+            single front.
+        subject_to: Limits to use in place of those in the grid's goals.
+        derived: Further variables by name, each an expression or a function.
+
+    Returns:
+        A plotly figure.
+
+    Raises:
+        SweepError: An axis or a limit is not valid, or names something that `ds` lacks.
+
+    Examples:
+        >>> ds = sweep.run(model="Qwen3-8B", hardware=["h100-sxm", "b200"], batch=[1, 8, 64])
+        >>> figure = sweep.plot(ds, x="speed", y="throughput / power")
+        >>> [trace.name for trace in figure.data]
+        ['h100-sxm', 'b200']
     """
-    ds = Stored(open_result(ds)).dataset
+    asked = Goals().overridden(subject_to=subject_to, per=per)
+    ds = with_formulas(Stored(open_result(ds)).dataset, asked, parse_derived(derived))
+    ds, x = with_axis(ds, x)
+    ds, y = with_axis(ds, y)
     view = default_view(ds, recorded_grid(ds))
     if x is None and y is None and measured_results(ds):
         groups = [name for name in ("hardware",) if name in ds.coords] if per is None else per

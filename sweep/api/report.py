@@ -2,6 +2,7 @@
 
 import contextlib
 import warnings
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,12 @@ import numpy as np
 import xarray as xr
 
 from sweep.api.export import export
+from sweep.dataset.formula_variables import with_formulas
 from sweep.dataset.labels import POINT
 from sweep.dataset.stores import open_result
 from sweep.errors import SweepError, SweepWarning
+from sweep.grid.formulas import parse_derived
+from sweep.grid.goals import Goal, Goals
 from sweep.io import files
 from sweep.io.outputs import output_path
 from sweep.pareto.dataset_front import dataset_front
@@ -30,7 +34,12 @@ MOST_POINTS = 35_000  # more would slow the page's filters
 MOST_LAUNCHES = 100
 
 
-def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Path:
+def report(
+    ds: xr.Dataset | str | PathLike[str],
+    out: str | PathLike[str],
+    *,
+    derived: Mapping[str, Goal] | None = None,
+) -> Path:
     """Write one offline HTML page that explores a result.
 
     The page opens on the grid's own goals. Every front that it draws equals `pareto`'s on the
@@ -40,6 +49,8 @@ def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Pa
         ds: A result, a selection of one, a front or a sizing, as a dataset or a file. A file is
             read a block at a time.
         out: The page to write.
+        derived: Further variables by name, each an expression or a function. The result's own
+            derived results are on the page in any case.
 
     Returns:
         The path of the page.
@@ -55,7 +66,8 @@ def report(ds: xr.Dataset | str | PathLike[str], out: str | PathLike[str]) -> Pa
     path = output_path(out, ["HTML"])
     dataset = open_result(ds)
     try:
-        data = _explorer(Stored(dataset), whole_file=dataset is not ds)
+        stored = Stored(with_formulas(dataset, Goals(), parse_derived(derived)))
+        data = _explorer(stored, whole_file=dataset is not ds and not derived)
         files.write_text(path, render(EXPLORER, dataset, data))
     finally:
         if dataset is not ds:

@@ -14,7 +14,7 @@ from sweep.grid.goals import GoalArgument, Goals
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.source import GridSource
 from sweep.io.outputs import POINT_FORMATS, output_path
-from sweep.pareto.attributes import answer
+from sweep.pareto.attributes import finished_front
 from sweep.pareto.warnings import warn_of_unscored
 from sweep.search.grid.exhaustive import Effort, GridSearch, checked_thin
 from sweep.views.files import save_points
@@ -65,7 +65,7 @@ def _over_grid(plan: GridSearch, path: Path | None) -> xr.Dataset:
     with nullcontext() if path is None else Journal(path, plan.fingerprint()) as journal:
         outcome = plan.outcome(journal)
         warn_of_unscored(outcome.unscored)
-        front = answer(outcome.front, outcome.goals, outcome.counts, outcome.why_empty)
+        front = finished_front(outcome.front, outcome.goals, outcome.counts, outcome.why_empty)
         if journal is not None:
             save_points(front, journal.out)
             journal.remove()

@@ -44,6 +44,7 @@ def run(
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
     per: Per = None,
+    derived: options.Derived = None,
     format: Formatted = Format.TABLE,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
@@ -54,11 +55,10 @@ def run(
     grid, goals = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     path = out or OUTPUTS / f"{Path(grid or 'sweep').stem}.nc"
     keep_inputs(path, grid)
-    source = _with_goals(grid, arguments.settings, goals) if goals else grid
+    settings = arguments.settings | options.derived(derived)
+    source = _with_goals(grid, settings, goals) if goals else grid
     with _computing(workers, scheduler, cluster) as client:
-        result = sweep.run(
-            source, out=path, variables=variables or None, client=client, **arguments.settings
-        )
+        result = sweep.run(source, out=path, variables=variables or None, client=client, **settings)
     with result:
         process.tell(f"Wrote {path}")
         if goals or _can_meet_goals(result):
@@ -76,6 +76,7 @@ def search(
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
     per: Per = None,
+    derived: options.Derived = None,
     thin: options.Thin = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
@@ -87,7 +88,9 @@ def search(
     arguments = read_arguments(words)
     grid, keywords = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     keep_inputs(out, grid)
-    keywords |= arguments.settings | {"method": method.value, "thin": thin}
+    keywords |= (
+        arguments.settings | options.derived(derived) | {"method": method.value, "thin": thin}
+    )
     with _computing(workers, scheduler, cluster) as client:
         front = sweep.search(grid, out=out, client=client, **keywords)
     _show_front(front, format, _export_command(out, {}))
@@ -99,6 +102,7 @@ def pareto(
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
     per: Per = None,
+    derived: options.Derived = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
 ) -> None:
@@ -111,9 +115,10 @@ def pareto(
     goals = options.goals(maximize, minimize, subject_to, per)
     keep_inputs(out, path)
     with open_result(path) as result:
-        front = sweep.pareto(narrowed(result, arguments.settings), **goals)
+        part = narrowed(result, arguments.settings)
+        front = sweep.pareto(part, **goals, **options.derived(derived))
         # Export takes a list of points as it stands, so new numbers hold only in a new file.
-        renumbered = bool(arguments.settings) or "point" in result.dims
+        renumbered = bool(arguments.settings or derived) or "point" in result.dims
     save(front, out)
     source = (out, {}) if out or renumbered else (path, goals)
     _show_front(front, format, _export_command(*source))
@@ -128,6 +133,7 @@ def evaluate(
         ),
     ] = None,
     grid: options.Grid = None,
+    derived: options.Derived = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
 ) -> None:
@@ -137,7 +143,7 @@ def evaluate(
     arguments = read_arguments(words)
     table = arguments.file("a CSV file, or use `sweep explain` for one configuration")
     keep_inputs(out, table, grid)
-    result = sweep.evaluate(table, grid=grid, **arguments.settings)
+    result = sweep.evaluate(table, grid=grid, **arguments.settings, **options.derived(derived))
     save(result, out)
     show(result, format, lambda points, width: PointTable(points).text(width))
 
@@ -145,6 +151,7 @@ def evaluate(
 def report(
     words: options.ResultWords = None,
     out: Annotated[Path | None, options.out("By default, beside the result, as .html.")] = None,
+    derived: options.Derived = None,
 ) -> None:
     """Write one offline HTML page that explores a result."""
     from sweep.dataset.selection import narrowed
@@ -155,9 +162,8 @@ def report(
     with open_result(path) as result:
         page = out or path.with_suffix(".html")
         keep_inputs(page, path)
-        written = sweep.report(
-            narrowed(result, arguments.settings) if arguments.settings else path, page
-        )
+        part = narrowed(result, arguments.settings) if arguments.settings else path
+        written = sweep.report(part, page, **options.derived(derived))
     process.emit(plain(f"Wrote {written}"))
 
 
@@ -191,7 +197,8 @@ def _with_goals(path: str | None, settings: dict[str, Any], typed: dict[str, Any
     source = read_source(path)
     grid = load_grid(source, settings)
     grid.check_runnable()
-    goals = check_goals(grid.goals.overridden(**typed), grid_quantities(grid)).goals
+    grid = replace(grid, goals=grid.goals.overridden(**typed))
+    goals = check_goals(grid.goals, grid_quantities(grid)).goals
     rest = {key: value for key, value in source.document.items() if folded_key(key) != "goals"}
     return replace(source, document=rest | {"goals": goals.document()})
 
@@ -200,9 +207,11 @@ def _can_meet_goals(result: "xr.Dataset") -> bool:
     from sweep.dataset.results import RESULTS
     from sweep.grid.grid import load_grid
 
-    goals = load_grid(result).goals
-    wanted = {*goals.names, *(goals.objectives or ("speed", "cost"))}
-    return all(name in result for name in wanted & RESULTS.keys())
+    grid = load_grid(result)
+    wanted = {*grid.goals.names, *(grid.goals.objectives or ("speed", "cost"))}
+    for formula in grid.goals.formulas(list(map(str, result.variables))).values():
+        wanted.update(formula.inputs)
+    return all(name in result for name in wanted & {*RESULTS, *grid.derived})
 
 
 def _export_command(path: Path | None, goals: dict[str, list[str]]) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from sweep.errors import SweepError, quoted
 from sweep.grid.goals import GOAL_KEYS, Goals
 from sweep.io.outputs import POINT_FORMATS, output_path
 
@@ -58,11 +59,18 @@ Saved = Annotated[
     Path | None, out("Also write the points: .nc, .zarr, .csv or .json.", POINT_FORMATS)
 ]
 
-Maximize = Annotated[list[str] | None, _names("Results or settings to maximise.")]
-Minimize = Annotated[list[str] | None, _names("Results or settings to minimise.")]
+Maximize = Annotated[list[str] | None, _names("Results, settings or formulas to maximise.")]
+Minimize = Annotated[list[str] | None, _names("Results, settings or formulas to minimise.")]
 Per = Annotated[list[str] | None, _names("One front for each value of these settings.")]
 SubjectTo = Annotated[
     list[str] | None, Option(metavar="LIMIT", help='A limit such as "ttft <= 2 s". May repeat.')
+]
+
+Derived = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME=FORMULA", help='A further result: "per_watt=throughput/power". May repeat.'
+    ),
 ]
 
 Thin = Annotated[
@@ -77,6 +85,20 @@ Scheduler = Annotated[
 Cluster = Annotated[
     str | None, Option(metavar="KIND", help="Start workers through a job queue, such as slurm.")
 ]
+
+
+def derived(definitions: list[str] | None) -> dict[str, Any]:
+    """The `--derived` options, as the library's keyword."""
+    table = {}
+    for definition in definitions or ():
+        name, sign, formula = definition.partition("=")
+        if not sign or name.strip() in table:
+            raise SweepError(
+                f"--derived: {quoted(definition)} will not do. "
+                'Give each formula its own name, like "per_watt=throughput/power".'
+            )
+        table[name.strip()] = formula
+    return {"derived": table} if table else {}
 
 
 def goals(*values: list[str] | None) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 They travel inside the configuration, so every kernel that computes results computes these too.
 """
 
+import itertools
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -22,6 +23,11 @@ from sweep.grid.settings import SETTINGS, folded_key
 from sweep.physics.arrays import Array, on_numpy, xp
 from sweep.physics.predict import priced
 from sweep.physics.records.configuration import Configuration
+
+
+@dataclass(frozen=True)
+class DerivedResult(Result):
+    inputs: tuple[str, ...] = ()  # the results and settings that it rests on, however indirectly
 
 
 def _units() -> dict[str, str]:
@@ -65,19 +71,23 @@ def grid_formulas(grid: Grid, *, strict: bool = False) -> tuple[Formula, ...]:
     return needed_for(formulas, formulas)
 
 
-def described(formulas: Iterable[Formula], units: Mapping[str, str]) -> dict[str, Result]:
+def described(
+    formulas: Iterable[Formula], units: Mapping[str, str], earlier: Iterable[DerivedResult] = ()
+) -> dict[str, DerivedResult]:
     """An entry like those of `RESULTS` for each formula, given in the order of `needed_for`."""
-    entries, units = dict(RESULTS), dict(units)
-    found = {}
+    found, units = {entry.name: entry for entry in earlier}, dict(units)
     for formula in formulas:
-        used = {name: entries[name] for name in formula.inputs if name in entries}
+        results = {**RESULTS, **found}
+        used = {name: results[name] for name in formula.inputs if name in results}
+        inputs = (found[name].inputs if name in found else [name] for name in formula.inputs)
         units[formula.name] = expressions.unit_of(formula.text, units) if formula.text else ""
-        entries[formula.name] = found[formula.name] = Result(
+        found[formula.name] = DerivedResult(
             formula.name,
             units[formula.name],
             better="more" if _rises_as_results_improve(formula, used) else "less",
             needs_a_run=any(result.needs_a_run for result in used.values()),
             help=formula.text or f"{formula.name}, from a Python function",
+            inputs=tuple(dict.fromkeys(itertools.chain.from_iterable(inputs))),
         )
     return found
 
@@ -94,7 +104,7 @@ def _rises_as_results_improve(formula: Formula, results: Mapping[str, Result]) -
     return bool(after > before)
 
 
-def derived_results(grid: Grid) -> dict[str, Result]:
+def derived_results(grid: Grid) -> dict[str, DerivedResult]:
     formulas = grid_formulas(grid)
     return described(formulas, _units()) if formulas else {}
 

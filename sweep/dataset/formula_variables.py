@@ -9,7 +9,7 @@ from xarray.backends import BackendArray
 from xarray.core import indexing
 
 from sweep.dataset.derived import check_input, described
-from sweep.dataset.labels import attributes_of
+from sweep.dataset.labels import attributes_of, derived_entry
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at
 from sweep.grid.formulas import Formula, compute, name_taken, needed_for, plain_inputs
@@ -31,7 +31,7 @@ def with_formulas(
     for name, formula in list(formulas.items()):
         if formula.text and name in held and held[name].attrs.get("long_name") == formula.text:
             del formulas[name]
-        elif name in RESULTS or (name in held and formula.function is None):
+        elif name in (*RESULTS, *SETTINGS) or (name in held and formula.function is None):
             raise name_taken(name, formula.place)
     if not formulas:
         return dataset
@@ -42,7 +42,8 @@ def with_formulas(
         with at(formula.place):
             inputs |= {n: _number(n, by_key) for n in formula.inputs if n not in formulas}
     units = {name: str(variable.attrs.get("units", "")) for name, variable in inputs.items()}
-    entries = described(needed_for(formulas, formulas), units)
+    earlier = (derived_entry(name, variable.attrs) for name, variable in inputs.items())
+    entries = described(needed_for(formulas, formulas), units, filter(None, earlier))
     variables = {}
     for name in formulas:
         array = _FormulaArray(needed_for([name], formulas), inputs)

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.dataset.derived import derived_results
+from sweep.dataset.derived import DerivedResult, derived_results
 from sweep.dataset.provenance import with_provenance
-from sweep.dataset.results import RESULTS, Result
+from sweep.dataset.results import NEED_A_RUN, RESULTS, Result
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
 from sweep.grid.supplied import LENGTHS, supplied_value
 
 POINT = "point"
-BETTER_ATTRIBUTE = "better"  # of a derived result: "more" or "less"
 SUPPLIED_ATTRIBUTE = "supplied_by"
 
 
@@ -34,9 +33,24 @@ def attributes_of(result: Result) -> dict[str, Any]:
         attributes["flag_meanings"] = " ".join(result.flags)
     elif result.unit:
         attributes["units"] = result.unit
-    if result.name not in RESULTS:
-        attributes[BETTER_ATTRIBUTE] = result.better
+    if isinstance(result, DerivedResult):
+        attributes |= {"better": result.better, "derived_from": " ".join(result.inputs)}
     return attributes
+
+
+def derived_entry(name: str, attributes: Mapping[Any, Any]) -> DerivedResult | None:
+    """The inverse of `attributes_of` for a derived result; None for any other variable."""
+    if "derived_from" not in attributes:
+        return None
+    inputs = tuple(str(attributes["derived_from"]).split())
+    return DerivedResult(
+        name,
+        str(attributes.get("units", "")),
+        better="more" if attributes.get("better") == "more" else "less",
+        needs_a_run=not set(inputs).isdisjoint(NEED_A_RUN),
+        help=str(attributes.get("long_name", "")),
+        inputs=inputs,
+    )
 
 
 def label_array(name: str, labels: Sequence[str | float]) -> np.ndarray:

@@ -95,8 +95,11 @@ def is_condition(function: Callable[[Any], Any]) -> bool:
     return _trace(function)[1]
 
 
-def parse_derived(table: object, place: Callable[[str], str]) -> dict[str, Formula]:
-    """A `[derived]` table. `place` tells where a key was given, for errors."""
+def parse_derived(
+    table: object, place: Callable[[str], str] = "derived: {}".format
+) -> dict[str, Formula]:
+    """A `[derived]` table, or None. `place` tells where a key was given, for errors."""
+    table = {} if table is None else table
     if not isinstance(table, Mapping):
         raise SweepError(
             f"derived: {quoted(table)} is not a table. "

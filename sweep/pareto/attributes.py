@@ -14,6 +14,7 @@ from sweep.pareto.warnings import warn_if_not_comparable
 
 
 def count_attributes(total: int, status_counts: np.ndarray, skipped: int = 0) -> dict[str, Any]:
+    """How many configurations a front was chosen from, and how many had each status."""
     return {
         "configurations": np.int64(total),
         "evaluated": np.int64(total - skipped),
@@ -25,6 +26,7 @@ def count_attributes(total: int, status_counts: np.ndarray, skipped: int = 0) ->
 def group_attributes(
     front: xr.Dataset, goals: Goals, labels: Mapping[Any, xr.Variable]
 ) -> dict[str, str]:
+    """Name the `per` groups among the source's `labels` that have no point on the front."""
     empty = no_answer.empty_groups(front, goals.per, labels)
     return {no_answer.GROUPS_ATTRIBUTE: empty} if empty else {}
 
@@ -42,7 +44,7 @@ def with_goals_recorded(
     return front
 
 
-def answer(
+def finished_front(
     front: xr.Dataset, goals: Goals, counts: Mapping[str, Any], why_empty: str = ""
 ) -> xr.Dataset:
     """Record the goals on the front, and warn where its points are not comparable."""

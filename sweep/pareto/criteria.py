@@ -17,11 +17,15 @@ from sweep.grid.units import multiple
 from sweep.grid.values import MODEL_SETTINGS, Records, label, parse_value
 from sweep.pareto.quantities import MULTIPLE, Quantity
 
-_ABSENT = -1.0  # the code of a label that is real, but that no point has
+NEED_A_SCORE = ("quality", "task_success", "task_time")
+
+_ABSENT = -1.0  # the code of a valid label that no point has
 
 
 @dataclass(frozen=True)
 class Limit:
+    """A constraint with its value turned into a number."""
+
     constraint: Constraint
     bound: float  # in the quantity's unit; for a flag or a label, its code
 
@@ -41,14 +45,22 @@ class Limit:
 
 @dataclass(frozen=True)
 class Criteria:
+    """Goals whose names, units and labels have all been checked."""
+
     goals: Goals  # with every name spelled as the dataset spells it
     limits: tuple[Limit, ...]
     quantities: Mapping[str, Quantity]  # those that the goals name
 
     @property
     def scope(self) -> tuple[Limit, ...]:
-        """The limits on settings, which say what is to be considered at all."""
+        """The limits on settings. They rule configurations out before any is computed."""
         return tuple(limit for limit in self.limits if limit.name in SETTINGS)
+
+    @property
+    def scored(self) -> tuple[str, ...]:
+        """The objectives and limits that are NaN for a model without a quality score."""
+        names = dict.fromkeys((*self.signs, *(limit.name for limit in self.limits)))
+        return tuple(n for n in names if {n, *self.quantities[n].inputs} & set(NEED_A_SCORE))
 
     @property
     def signs(self) -> dict[str, float]:
@@ -69,7 +81,7 @@ def with_objectives(goals: Goals, offered: Collection[str], *, scored: bool) -> 
     return replace(goals, maximize=("speed", *quality), minimize=("cost",))
 
 
-def spelled(goals: Goals, offered: Collection[str]) -> Goals:
+def with_exact_names(goals: Goals, offered: Collection[str]) -> Goals:
     """The goals with each name as `offered` has it. A name that it lacks is refused."""
 
     def names(key: str) -> tuple[str, ...]:
@@ -111,7 +123,8 @@ def _offered_name(name: str, offered: Collection[str]) -> str:
 
 
 def check_goals(goals: Goals, quantities: Mapping[str, Quantity]) -> Criteria:
-    goals = spelled(goals, quantities)
+    """Refuse a goal that `quantities` cannot serve, and convert each limit to their units."""
+    goals = with_exact_names(goals, quantities)
     for name in goals.objectives:
         if quantities[name].codes:
             raise SweepError(
@@ -135,6 +148,7 @@ def _bound(constraint: Constraint, quantity: Quantity) -> float:
 
 
 def _code(constraint: Constraint, quantity: Quantity) -> float:
+    """The code of the label that a constraint names, in any spelling that a grid takes."""
     name, typed, codes = quantity.name, constraint.value, quantity.codes
     if constraint.comparison not in ("==", "!="):
         raise SweepError(f"{name} holds names, which have no order. Compare with == or !=.")
@@ -146,7 +160,7 @@ def _code(constraint: Constraint, quantity: Quantity) -> float:
         if typed.isdecimal() and int(typed) in codes.values():
             return int(typed)
         raise unknown(name, typed, codes)
-    # Without its owner, a model's name is never looked up on the Hub.
+    # Dropping the owner from a model's id keeps a constraint from starting a download.
     local = typed.rpartition("/")[2] if name in MODEL_SETTINGS else typed
     if folded_key(local) in alike:
         return alike[folded_key(local)]

@@ -12,8 +12,8 @@ from sweep.dataset.stores import open_result
 from sweep.grid.formulas import parse_derived
 from sweep.grid.goals import GoalArgument, Goals, parse_goals
 from sweep.grid.recorded import stored_document
-from sweep.pareto.attributes import answer, count_attributes, group_attributes
-from sweep.pareto.criteria import Criteria, check_goals, spelled, with_objectives
+from sweep.pareto.attributes import count_attributes, finished_front, group_attributes
+from sweep.pareto.criteria import Criteria, check_goals, with_exact_names, with_objectives
 from sweep.pareto.no_answer import no_answer, stopped_by
 from sweep.pareto.quantities import encoded
 from sweep.pareto.running_front import PartialFront, RunningFront, block_front
@@ -29,7 +29,7 @@ def stored_front(
     try:
         recorded = parse_goals(stored_document(dataset.attrs).get("goals", {}))
         goals = recorded.overridden(**given)
-        formulas = {} if derived is None else parse_derived(derived, lambda key: f"derived: {key}")
+        formulas = parse_derived(derived)
         return dataset_front(with_formulas(dataset, goals, formulas), goals)
     finally:
         if dataset is not ds:
@@ -37,6 +37,7 @@ def stored_front(
 
 
 def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
+    """The front by exactly these goals, which name variables of the dataset."""
     stored = Stored(dataset)
     quality = stored.dataset.variables.get("quality")
     scored = quality is not None and (quality.size > BLOCK_POINTS or bool(quality.notnull().any()))
@@ -53,7 +54,7 @@ def dataset_front(dataset: xr.Dataset, goals: Goals) -> xr.Dataset:
     counts = count_attributes(math.prod(stored.shape), found.status_counts)
     front = stored.points(found.front.places)
     counts |= group_attributes(front, criteria.goals, stored.dataset.coords.variables)
-    return answer(front, criteria.goals, counts, why_empty)
+    return finished_front(front, criteria.goals, counts, why_empty)
 
 
 def front_by_default_goals(
@@ -63,7 +64,11 @@ def front_by_default_goals(
     *,
     scored: bool,
 ) -> tuple[Criteria, PartialFront]:
-    """Quality is a default objective only while some candidate has a score."""
+    """`find` the front, with the default objectives if `goals` have none.
+
+    Quality is among those only if some configuration that meets the limits has a score. That is
+    known after a pass, so the front may be found twice.
+    """
     criteria, found = find(with_objectives(goals, offered, scored=scored))
     if goals.objectives or found.front.size or found.miss is None:
         return criteria, found
@@ -73,7 +78,7 @@ def front_by_default_goals(
 
 
 def _running_front(stored: Stored, goals: Goals) -> tuple[Criteria, PartialFront]:
-    goals = spelled(goals, stored.names)
+    goals = with_exact_names(goals, stored.names)
     variables = stored.dataset.variables
     context = [name for name in ("status", "model", "memory_margin") if name in variables]
     pairs = {name: encoded(name, variables[name]) for name in (*goals.names, *context)}
@@ -83,7 +88,7 @@ def _running_front(stored: Stored, goals: Goals) -> tuple[Criteria, PartialFront
     for block in stored.blocks(columns):
         running.add(block_front(block, criteria, running.rivals))
         if running.rivals.size and "memory_margin" not in goals.names:
-            columns.pop("memory_margin", None)  # It only tells the nearest miss.
+            columns.pop("memory_margin", None)  # Only a nearest miss needs it.
     return criteria, running.total()
 
 

@@ -12,11 +12,11 @@ from sweep.grid.settings import SETTINGS
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.physics.records.flags import STATUSES
 
-Hurdle: TypeAlias = str | Limit  # a status, a limit, or an objective that must be finite
+Hurdle: TypeAlias = str | Limit
+"""One test that a configuration must pass: a status, a limit, or an objective being finite."""
 
 ATTRIBUTE = "no_answer"
 GROUPS_ATTRIBUTE = "empty_groups"
-SCORED = ("quality", "task_success", "task_time")  # NaN for a model without a score
 
 # In the order that a configuration meets them.
 _FAULTS = {
@@ -36,11 +36,11 @@ _MOST_GROUPS, _MOST_NAMED = 100_000, 4
 
 
 class Miss(NamedTuple):
-    """How near a configuration came. The least of several is the nearest."""
+    """How near a configuration came to meeting every goal. Misses sort nearest first."""
 
-    hurdles_left: int
-    distance: float
-    place: int  # a flat index
+    hurdles_left: int  # the one that it failed, and all after that
+    distance: float  # from passing the one that it failed
+    place: int  # its flat index in the grid
 
 
 def _hurdles(criteria: Criteria) -> list[Hurdle]:
@@ -50,7 +50,7 @@ def _hurdles(criteria: Criteria) -> list[Hurdle]:
 
 
 def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss | None:
-    """Among `columns`, which broadcast together. None if a configuration meets every goal."""
+    """The best of the configurations in `columns`, or None if one of them meets every goal."""
     shape = np.broadcast_shapes(*(values.shape for values in columns.values()))
     alive = np.ones(shape, bool)
     hurdles = _hurdles(criteria)
@@ -90,7 +90,7 @@ def stopped_by(criteria: Criteria, miss: Miss) -> Hurdle:
 
 
 def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
-    """`nearest` holds the one point of the miss; the settings along its dimension are named."""
+    """The sentences that explain an empty front. `nearest` is the miss, as one point."""
     hurdle, where = stopped_by(criteria, miss), _settings(nearest)
     cleared = _hurdles(criteria)[: -miss.hurdles_left]
     met = " and ".join(str(one.constraint) for one in cleared if isinstance(one, Limit))
@@ -101,8 +101,9 @@ def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
     if hurdle == _UNKNOWN_STATUS:
         return f"{none} has a status of 0."
     if hurdle in _FAULTS:
-        return f"{none} can run: {_FAULTS[hurdle]} Nearest miss: {where}{_room(nearest, hurdle)}."
-    return f"{none} both runs and has a finite {hurdle}.{_score_hint(hurdle)}"
+        where += _memory_needed(nearest, hurdle)
+        return f"{none} can run: {_FAULTS[hurdle]} Nearest miss: {where}."
+    return f"{none} both runs and has a finite {hurdle}.{_score_hint(criteria, hurdle)}"
 
 
 def empty_groups(front: xr.Dataset, per: Sequence[str], labels: Mapping[Any, xr.Variable]) -> str:
@@ -130,14 +131,14 @@ def _assignment(name: str, value: object) -> str:
 def _shortfall(criteria: Criteria, limit: Limit, nearest: xr.Dataset) -> str:
     value = nearest[limit.name].values.item()
     if isinstance(value, float) and np.isnan(value):
-        return f"None has a known {limit.name}.{_score_hint(limit.name)}"
+        return f"None has a known {limit.name}.{_score_hint(criteria, limit.name)}"
     shown = value if isinstance(value, str) else criteria.quantities[limit.name].shown(value)
     return f"Nearest miss: {limit.name} = {shown}, at {_settings(nearest)}. Relax that limit."
 
 
-def _score_hint(name: str) -> str:
+def _score_hint(criteria: Criteria, name: str) -> str:
     hint = " Choose another benchmark, or give your own score as model_quality."
-    return hint if name in SCORED else ""
+    return hint if name in criteria.scored else ""
 
 
 def _settings(point: xr.Dataset) -> str:
@@ -151,7 +152,7 @@ def _settings(point: xr.Dataset) -> str:
     return ", ".join(_assignment(name, values[name]) for name in order) or "one of the points"
 
 
-def _room(point: xr.Dataset, fault: str) -> str:
+def _memory_needed(point: xr.Dataset, fault: str) -> str:
     if not {"weight_memory", "kv_memory", "kv_budget"} <= set(point.variables):
         return ""
     weights, cache, budget = (

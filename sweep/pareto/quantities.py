@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.dataset.derived import check_input, derived_results, grid_formulas
-from sweep.dataset.labels import grid_coordinates, result_attributes
+from sweep.dataset.labels import attributes_of, derived_entry, grid_coordinates, result_attributes
 from sweep.dataset.results import RESULTS
 from sweep.errors import at
 from sweep.grid.grid import Grid
@@ -22,11 +22,15 @@ MULTIPLE = "x"
 
 @dataclass(frozen=True)
 class Quantity:
+    """How to read the numbers that stand for one variable."""
+
     name: str
     unit: str = "1"  # `MULTIPLE` for an axis such as "0.5x", "1x"
     codes: Mapping[str, float] = field(default_factory=dict)  # of a flag's or a label's words
+    inputs: tuple[str, ...] = ()  # of a derived result: what it was computed from
 
     def shown(self, value: float) -> str:
+        """The word for a code, or the number with its unit."""
         if self.codes:
             return next((word for word, code in self.codes.items() if code == value), "unknown")
         unit = {"1": "", "": "", MULTIPLE: MULTIPLE}.get(self.unit, f" {self.unit}")
@@ -34,9 +38,9 @@ class Quantity:
 
 
 def encoded(name: str, variable: xr.Variable) -> tuple[Quantity, xr.Variable]:
-    """The variable as numbers. One that already holds numbers is not read."""
+    """The variable as numbers, and how to read them. A numeric variable is not loaded."""
     if name == "status" and variable.dtype.kind in "OUT":
-        # As a table prints it. Any other word is a status that is not 0.
+        # A status read back from a table is text. An unknown word becomes -1, which is not `ok`.
         codes = pd.Index(STATUSES).get_indexer(variable.values.ravel())
         variable = xr.Variable(variable.dims, codes.reshape(variable.shape))
     if variable.dtype.kind == "b":
@@ -59,7 +63,9 @@ def _numeric(name: str, attributes: Mapping[str, Any]) -> Quantity:
     values = np.ravel(attributes.get("flag_values", np.arange(len(words)))).tolist()
     usual = SETTINGS[name].unit if name in SETTINGS else "1"
     codes = dict(zip(words, values, strict=False))
-    return Quantity(name, str(attributes.get("units", usual)), codes)
+    derived = derived_entry(name, attributes)
+    unit = str(attributes.get("units", usual))
+    return Quantity(name, unit, codes, derived.inputs if derived else ())
 
 
 def grid_quantities(grid: Grid) -> dict[str, Quantity]:
@@ -74,7 +80,7 @@ def grid_quantities(grid: Grid) -> dict[str, Quantity]:
     entries = derived_results(grid)
     for formula in grid_formulas(grid):
         if all(name in found or name in SETTINGS for name in formula.inputs):
-            found[formula.name] = Quantity(formula.name, entries[formula.name].unit or "1")
+            found[formula.name] = _numeric(formula.name, attributes_of(entries[formula.name]))
         elif formula.name in (*grid.derived, *(one.name for one in grid.goals.functions)):
             with at(formula.place):
                 check_input(next(n for n in formula.inputs if n not in (*found, *SETTINGS)), found)

@@ -11,7 +11,7 @@ from sweep.errors import SweepError
 from sweep.grid.goals import COMPARISONS
 from sweep.pareto.criteria import Criteria
 from sweep.pareto.dominance import Candidates, front_of, joined, spaced
-from sweep.pareto.no_answer import SCORED, Miss, nearest_miss
+from sweep.pareto.no_answer import Miss, nearest_miss
 from sweep.pareto.staircase import below_staircase
 from sweep.physics.records.flags import STATUSES
 
@@ -140,11 +140,11 @@ def count_statuses(block: Block) -> np.ndarray:
 
 
 def unscored_models(block: Block, criteria: Criteria) -> frozenset[int]:
-    goals = {*criteria.signs, *(limit.name for limit in criteria.limits)}
-    gaps = [np.isnan(block.columns[name]) for name in SCORED if name in goals]
+    scored = criteria.scored
+    gaps = [np.isnan(block.columns[name]) for name in scored]
     if not any(gap.any() for gap in gaps):
         return frozenset()
-    dropped = _every([functools.reduce(np.logical_or, gaps), _admissible(block, criteria, SCORED)])
+    dropped = _every([functools.reduce(np.logical_or, gaps), _admissible(block, criteria, scored)])
     dropped = np.broadcast_to(dropped, block.shape)
     models = block.columns.get("model", np.zeros((1,) * dropped.ndim, int))
     others = tuple(axis for axis, length in enumerate(models.shape) if length == 1)

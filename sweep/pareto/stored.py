@@ -24,6 +24,8 @@ def aligned(
 
 
 class Stored:
+    """A dataset, with its dimensions in the order that flat indices and blocks follow."""
+
     def __init__(self, dataset: xr.Dataset) -> None:
         self.dataset = _plain(dataset)
         self.dimensions = _in_storage_order(self.dataset)
@@ -34,6 +36,7 @@ class Stored:
         return [name for name in self.dataset.variables if isinstance(name, str)]
 
     def blocks(self, variables: Mapping[str, xr.Variable]) -> Iterator[Block]:
+        """Some variables, a region of the dataset at a time."""
         if 0 in self.shape:
             return
         tiling = Tiling.of(self.shape, BLOCK_POINTS)
@@ -59,7 +62,10 @@ class Stored:
         return self._picked(variable, np.array(np.unravel_index(places, self.shape)).T)
 
     def _picked(self, variable: xr.Variable, index: np.ndarray) -> np.ndarray:
-        """Given scattered points, a file reads their whole product. So ask for a box at a time."""
+        """The values at some points, read as one small box for each block that they fall in.
+
+        Asked for scattered points, a NetCDF file would read the product of their indices.
+        """
         # Text of a fixed width would be cut when fronts are joined and saved again.
         values = np.empty(len(index), object if variable.dtype.kind in "UT" else variable.dtype)
         if not (len(index) and variable.dims):
@@ -73,7 +79,7 @@ class Stored:
 
 
 def _plain(dataset: xr.Dataset) -> xr.Dataset:
-    """With at least one dimension, none stacked, and positions as labels where there are none."""
+    """The dataset with at least one dimension, no MultiIndex, and labels on every dimension."""
     stacked = [
         name for name in dataset.dims if getattr(dataset.indexes.get(name), "nlevels", 1) > 1
     ]

@@ -7,37 +7,37 @@ import numpy as np
 import xarray as xr
 
 from sweep.catalog.scores import BENCHMARKS, published_score
-from sweep.errors import warn
+from sweep.dataset.labels import derived_entry
+from sweep.errors import listed, warn
 from sweep.grid.goals import Goals
 from sweep.grid.recorded import recorded
 
 FEW_TOKENS = 1000  # thinking takes thousands
 
 
-def listed(names: Collection[str], most: int = 4) -> str:
-    shown = sorted(names)[:most]
-    return ", ".join(shown) + (f" and {len(names) - most} more" if len(names) > most else "")
-
-
 def warn_of_unscored(models: Collection[str]) -> None:
     if models:
         warn(
-            f"the front leaves out {listed(models)}, for want of a quality score. Choose another "
-            "benchmark, give your own score as model_quality, or name goals without quality."
+            f"the front leaves out {listed(sorted(models))}, for want of a quality score. "
+            "Choose another benchmark, give your own score as model_quality, or name goals "
+            "without quality."
         )
 
 
 def warn_if_not_comparable(front: xr.Dataset, goals: Goals) -> None:
-    """Mixed prices, and thinking scores beside short answers."""
+    """Warn where a goal compares prices of different kinds, or scores that need more tokens."""
     named = {*goals.objectives, *(constraint.name for constraint in goals.subject_to)}
+    for name in named & set(front.variables):
+        if derived := derived_entry(name, front[name].attrs):
+            named.update(derived.inputs)
     if named & {"cost", "task_cost"}:
         warn_of_prices(front)
     if named & {"quality", "task_success"}:
         warn_of_thinking(front)
 
 
-def _distinct(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
-    """The combinations of some settings that occur."""
+def distinct_settings(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
+    """The combinations of some settings on a front. A setting that it lacks has its default."""
     if 0 in front.sizes.values():
         return set()
     columns = [
@@ -60,21 +60,21 @@ def warn_of_prices(*fronts: xr.Dataset) -> None:
     kinds: dict[str, set[str]] = {"rented": set(), "owned": set()}
     for front in fronts:
         chips = recorded(front).get("hardware", {})
-        for chip, price in _distinct(front, hardware="", hardware_price="none"):
+        for chip, price in distinct_settings(front, hardware="", hardware_price="none"):
             kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
             if kind in kinds and price != "estimated" and not _is_given(price):
                 kinds[kind].add(chip)
     if all(kinds.values()):
         warn(
-            f"the front mixes rented prices ({listed(kinds['rented'])}) with the cost of owning "
-            f"({listed(kinds['owned'])}), which leaves out a provider's margin. "
+            f"the front mixes rented prices ({listed(sorted(kinds['rented']))}) with the cost of "
+            f"owning ({listed(sorted(kinds['owned']))}), which leaves out a provider's margin. "
             'Set hardware_price = "owned", or give your own prices.'
         )
 
 
 def warn_of_thinking(front: xr.Dataset) -> None:
     models, thinkers = recorded(front).get("model", {}), set()
-    settings = _distinct(
+    settings = distinct_settings(
         front, model="", benchmark="", reasoning="auto", output_tokens=np.inf, model_quality="none"
     )
     for model, benchmark, reasoning, tokens, own in settings:
@@ -87,6 +87,7 @@ def warn_of_thinking(front: xr.Dataset) -> None:
             thinkers.add(model)
     if thinkers:
         warn(
-            f"the quality of {listed(thinkers)} was scored with thinking, which takes thousands of "
-            f'tokens, but output_tokens is under {FEW_TOKENS}. Raise it, or set reasoning = "off".'
+            f"the quality of {listed(sorted(thinkers))} was scored with thinking, which takes "
+            f"thousands of tokens, but output_tokens is under {FEW_TOKENS}. "
+            'Raise it, or set reasoning = "off".'
         )

@@ -168,7 +168,7 @@ def test_an_empty_front_names_the_last_limit_and_can_be_saved(points, tmp_path):
     saved = xr.load_dataset(tmp_path / "empty.nc")
     assert saved.sizes == {"point": 0}
     assert set(saved.variables) == set(points.variables)
-    assert saved.status_counts.tolist() == [4, 0, 0, 0, 0, 0, 0]
+    assert saved.status_counts[0] == saved.status_counts.sum() == 4
 
 
 @pytest.mark.parametrize(

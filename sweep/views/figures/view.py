@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.formula_variables import with_formulas
+from sweep.dataset.labels import derived_entry
 from sweep.dataset.results import RESULTS
 from sweep.errors import SweepError, at, unknown
+from sweep.grid.expressions import variable_name
 from sweep.grid.goals import GoalArgument, Goals
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.recorded import TAGS, recorded
@@ -25,12 +28,13 @@ class View:
     axes: tuple[str, ...]  # across, then up; empty where the dataset has no two numbers
     per: tuple[str, ...]
     goals: Goals  # those that the dataset has the figures for
+    better_when_more: frozenset[str] = frozenset()  # of the dataset's variables
 
     def better(self, name: str) -> int:
         """1 where more is better, -1 where less is."""
         if name in self.goals.objectives:
             return 1 if name in self.goals.maximize else -1
-        return 1 if name in RESULTS and RESULTS[name].better == "more" else -1
+        return 1 if name in self.better_when_more else -1
 
     @property
     def front_goals(self) -> Goals:
@@ -81,7 +85,18 @@ def fixed_settings(ds: xr.Dataset) -> dict[str, str]:
 def default_view(ds: xr.Dataset, grid: Grid | None) -> View:
     goals = _within(ds, grid.goals if grid else Goals())
     axes = _candidate_axes(ds, goals)[:2]
-    return View(tuple(axes) if len(axes) == 2 else (), goals.per or _default_groups(ds), goals)
+    results = (RESULTS.get(str(n)) or derived_entry(str(n), ds[n].attrs) for n in ds.data_vars)
+    rising = frozenset(result.name for result in results if result and result.better == "more")
+    groups = goals.per or _default_groups(ds)
+    return View(tuple(axes) if len(axes) == 2 else (), groups, goals, rising)
+
+
+def with_axis(ds: xr.Dataset, text: str | None) -> tuple[xr.Dataset, str | None]:
+    """If an axis is an expression: the dataset with its values, and their variable's name."""
+    if not isinstance(text, str) or text.isidentifier() or text in ds.variables:
+        return ds, text
+    name = variable_name(text)
+    return with_formulas(ds, Goals(minimize=(name,))), name
 
 
 def chosen_view(
