@@ -24,26 +24,26 @@ from tools.quality_studies import STUDIES, Study
 _SCORE_NOISE = 0.03  # about the standard error of a benchmark of 200 questions
 _LOSS = (1e-3, 1.0)  # the least keeps a narrow format from tying with a wide one
 _WORTH = (0.01, 10.0)
-BOUNDS = QualityConstants(
-    size_slope=(0.01, 10.0),
-    size_decay=(0.01, 1.0),
-    weights_fp8=_LOSS,
-    weights_int8=_LOSS,
-    weights_int4=_LOSS,
-    weights_fp4=_LOSS,
-    divergence_loss=(0.01, 10.0),
-    cache_8_bit=_LOSS,
-    cache_4_bit=_LOSS,
-    loss_decay=(0.01, 2.0),
-    concentration=(0.05, 20.0),
-    verifier_accuracy=(0.5, 1.0),
-    open_vote_worth=_WORTH,
-    choice_vote_worth=_WORTH,
-    refine_worth=_WORTH,
-    distill_worth=_WORTH,
-    half_rounds=(0.1, 10.0),
-)
-_LOG_BOUNDS = np.log(np.array(BOUNDS))
+BOUNDS = {
+    "size_slope": (0.01, 10.0),
+    "size_decay": (0.01, 1.0),
+    "weights_fp8": _LOSS,
+    "weights_int8": _LOSS,
+    "weights_int4": _LOSS,
+    "weights_fp4": _LOSS,
+    "divergence_loss": (0.01, 10.0),
+    "cache_8_bit": _LOSS,
+    "cache_4_bit": _LOSS,
+    "loss_decay": (0.01, 2.0),
+    "concentration": (0.05, 20.0),
+    "verifier_accuracy": (0.5, 1.0),
+    "open_vote_worth": _WORTH,
+    "choice_vote_worth": _WORTH,
+    "refine_worth": _WORTH,
+    "distill_worth": _WORTH,
+    "half_rounds": (0.1, 10.0),
+}
+_LOG_BOUNDS = np.log([BOUNDS[name] for name in QualityConstants._fields])
 
 
 @jax.enable_x64()

@@ -3,7 +3,7 @@
 import itertools
 import tomllib
 from collections.abc import Callable, Iterator
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,7 +84,8 @@ def format_study() -> Study:
         kept = kept_share(weights, cache, rows.parameters.to_numpy(), constants)
         return kept * rows.before.to_numpy()
 
-    losses = {form.loss for form in (*PRECISIONS.values(), *CACHE_PRECISIONS.values())} - {""}
+    losses = {form.loss for form in PRECISIONS.values() if form.loss}
+    losses |= {form.loss for form in CACHE_PRECISIONS.values() if form.loss}
     is_mlx = rows.weights.str.startswith("mlx")
     stages = (
         Stage((*sorted(losses), "loss_decay"), tuple(rows.kind[~is_mlx].unique())),
@@ -136,7 +137,7 @@ def _strategy_row(report: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]
 
 
 def _table(name: str) -> dict[str, Any]:
-    path = files("sweep.calibration") / "data" / f"{name}.toml"
+    path = Path(__file__).parent / "data" / f"{name}.toml"
     return tomllib.loads(path.read_text(encoding="utf-8"))
 
 

@@ -13,7 +13,9 @@ UNNAMED_DRAFT_SCALE = 1 / 32
 """Without `decoding_draft`, the draft is the served model at this share of its size."""
 
 
-class Pace(NamedTuple):
+class DecodingDefaults(NamedTuple):
+    """Flags for the kind of decoding, the tokens proposed a step, and the share accepted."""
+
     speculative: float = 0.0
     diffusion: float = 0.0
     tokens: float = 0.0
@@ -22,11 +24,11 @@ class Pace(NamedTuple):
 
 # The sources of these figures are in docs/formulas.md.
 DECODINGS = {
-    "plain": Pace(),
-    "mtp": Pace(speculative=1, tokens=3, acceptance=0.7),
-    "eagle3": Pace(speculative=1, tokens=3, acceptance=0.72),
-    "draft": Pace(speculative=1, tokens=4, acceptance=0.75),
-    "diffusion": Pace(diffusion=1, tokens=8, acceptance=0.33),
+    "plain": DecodingDefaults(),
+    "mtp": DecodingDefaults(speculative=1, tokens=3, acceptance=0.7),
+    "eagle3": DecodingDefaults(speculative=1, tokens=3, acceptance=0.72),
+    "draft": DecodingDefaults(speculative=1, tokens=4, acceptance=0.75),
+    "diffusion": DecodingDefaults(diffusion=1, tokens=8, acceptance=0.33),
 }
 FASTER_DECODINGS = tuple(DECODINGS)[1:]
 
@@ -44,6 +46,8 @@ TASK = Task(
 
 
 class DraftChoice(NamedTuple):
+    """A draft model. The other fields are those of the record `Draft`."""
+
     architecture: Architecture
     own_tables: bool = False
     scale: float = 1.0

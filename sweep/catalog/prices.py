@@ -1,7 +1,4 @@
-"""Fit the price of memory, bandwidth and arithmetic to the catalogue.
-
-`python -m sweep.catalog.prices` prints the fit and its errors.
-"""
+"""Fit the price of memory, bandwidth and arithmetic to the catalogue's chips."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -14,7 +11,7 @@ from sweep.physics.outcomes.pricing import PriceFit, estimated_price, priced_amo
 # Memory, bandwidth and arithmetic grow together in real chips, and a free fit prices some of them
 # at nothing. This much pull towards equal shares keeps every rate above zero.
 _PULL = 0.2
-_USUAL_LOG_ERROR = 0.3  # larger errors count less than squarely
+_USUAL_LOG_ERROR = 0.3  # errors beyond this count linearly, not squared
 
 
 @cache
@@ -54,16 +51,3 @@ def _fitted(chips: Sequence[Hardware]) -> PriceFit:
     start = np.zeros_like(equal_shares)
     best = least_squares(residuals, start, loss="soft_l1", f_scale=_USUAL_LOG_ERROR)
     return PriceFit(*(equal_shares * np.exp(best.x)).tolist())
-
-
-def main() -> None:
-    for name, value in price_fit()._asdict().items():
-        print(f"{name:16}{value:10.3g}")
-    errors = held_out_errors()
-    print(f"\nLeft out, four of five are within {np.quantile(np.abs([*errors.values()]), 0.8):.0%}")
-    for chip, error in errors.items():
-        print(f"{chip:16}{error:+10.0%}")
-
-
-if __name__ == "__main__":
-    main()

@@ -6,6 +6,7 @@ from importlib.resources import files
 
 from sweep.catalog.precisions import Precision, find_cache_precision, find_precision
 from sweep.catalog.scores import CHANCE, published_score
+from sweep.physics.arrays import Array
 from sweep.physics.records.configuration import Strategy
 from sweep.physics.records.quality import QualityConstants, Score
 
@@ -52,11 +53,11 @@ def weight_loss(native: str, precision: str) -> float:
     source, target = find_precision(native), find_precision(precision)
     constants = quality_constants()
     if source.bits < 8 and target.bits < 8:
-        return format_loss(target, constants)
-    return max(format_loss(target, constants) - format_loss(source, constants), 0.0)
+        return float(format_loss(target, constants))
+    return max(float(format_loss(target, constants) - format_loss(source, constants)), 0.0)
 
 
-def format_loss(form: Precision, constants: QualityConstants) -> float:
+def format_loss(form: Precision, constants: QualityConstants) -> Array:
     """Minus the log of the share of a 16-bit model's score that the format keeps, at 8B."""
     if form.loss:
         return getattr(constants, form.loss)

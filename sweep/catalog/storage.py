@@ -1,11 +1,11 @@
 """How many bytes each part of a model takes at a precision, and in what arithmetic it runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sweep.catalog.architecture import LAYER_PARTS, PARTS, Architecture, Part, Quantized, part_of
 from sweep.catalog.gguf_recipes import matrix_bits
-from sweep.catalog.layers import Experts
+from sweep.catalog.layers import Attention, Experts, Sublayer
 from sweep.catalog.precisions import PRECISIONS, Container, find_precision, precision_in
 from sweep.catalog.published import publications
 from sweep.physics.records.model import Format, Formats
@@ -18,9 +18,12 @@ def weight_formats(
     wide = 4.0 if (model.precision if precision == "native" else precision) == "fp32" else 2.0
     quantized = quantized_parts(model, precision, container)
     parts = {part: _format(part, quantized, wide) for part in PARTS}
-    table, head = parts.pop("embedding"), parts.pop("head")
+    table, head = parts["embedding"], parts["head"]
     return Formats(
-        *(parts[part] for part in LAYER_PARTS),
+        attention=parts["attention"],
+        mlp=parts["mlp"],
+        shared_experts=parts["shared_experts"],
+        routed_experts=parts["routed_experts"],
         table_bytes=table.bytes,
         # A tied head is the input table itself.
         head_bytes=table.bytes if model.tied and not head.narrow else head.bytes,
@@ -76,19 +79,32 @@ def _by_recipe(model: Architecture, name: str, recipe: str) -> tuple[Quantized, 
         table = table + head if model.head_saved_twice else head
     bits: dict[Part, float] = {"embedding": table, "head": head}
     sizes: dict[Part, list[tuple[int, float]]] = defaultdict(list)
-    dense_place = "beside_experts" if model.blocks_of(Experts) else ""
     for block in model.blocks:
         for weights in block.weights(model.width):
             if (part := part_of(weights)) and weights.size:
-                place = "experts" if part == "routed_experts" else dense_place
-                each = matrix_bits(recipe, weights.module, weights.inputs, place)
+                traits = _traits(model, block, part)
+                each = matrix_bits(recipe, weights.module, weights.inputs, traits)
                 sizes[part].append((block.count * weights.size, each))
     for part, pairs in sizes.items():
         bits[part] = sum(size * each for size, each in pairs) / sum(size for size, _ in pairs)
     return tuple(Quantized(format=name, parts=(part,), bits=each) for part, each in bits.items())
 
 
-def _only(quantized: Sequence[Quantized], parts: Sequence[str] | set[str]) -> tuple[Quantized, ...]:
+def _traits(model: Architecture, block: Sublayer, part: Part) -> list[str]:
+    """What the rules of a GGUF recipe ask about a matrix."""
+    experts = {each.experts for each in model.blocks_of(Experts)}
+    traits = {
+        "eight_experts": experts == {8},
+        "experts": part == "routed_experts",
+        "beside_experts": experts and part != "routed_experts",
+        "ungrouped": not experts
+        and isinstance(block, Attention)
+        and block.heads < 4 * block.kv_heads,
+    }
+    return [trait for trait, holds in traits.items() if holds]
+
+
+def _only(quantized: Sequence[Quantized], parts: Collection[str]) -> tuple[Quantized, ...]:
     cut = (
         each.model_copy(update={"parts": tuple(part for part in each.parts if part in parts)})
         for each in quantized

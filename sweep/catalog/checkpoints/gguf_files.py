@@ -27,7 +27,7 @@ class _HeaderReader(gguf.GGUFReader):
         if raw_type != gguf.GGUFValueType.ARRAY:
             return super()._get_field_parts(orig_offs, raw_type)
         order = "<" if self.endianess == gguf.GGUFEndian.LITTLE else ">"
-        data = memoryview(self.data)
+        data = self.data.data
         item_type, count = struct.unpack_from(f"{order}IQ", data, orig_offs)
         if count <= _LONGEST_ARRAY:
             return super()._get_field_parts(orig_offs, raw_type)

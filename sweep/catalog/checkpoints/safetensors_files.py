@@ -24,7 +24,7 @@ def list_tensors(folder: Path, stem: str) -> list[Tensor]:
     index = folder / f"{stem}.safetensors.index.json"
     shards = _weight_map(index) if paths and index.is_file() else {}
     paths = [folder / name for name in sorted(set(map(str, shards.values())))] or paths
-    tensors = from_headers(_header(path) for path in paths if "adapter" not in path.name)
+    tensors = [each for path in paths if "adapter" not in path.name for each in _in_file(path)]
     numbered = _SHARD_COUNT.search(paths[0].name) if paths and not shards else None
     if shards.keys() - {t.name for t in tensors} or (numbered and len(paths) < int(numbered[1])):
         raise SweepError("some of its tensors are missing.")
@@ -33,7 +33,12 @@ def list_tensors(folder: Path, stem: str) -> list[Tensor]:
 
 def from_headers(headers: Iterable["SafetensorsFileMetadata"]) -> list[Tensor]:
     return [
-        Tensor(name, info.dtype, tuple(info.shape), info.data_offsets[1] - info.data_offsets[0])
+        Tensor(
+            name,
+            str(info.dtype),
+            tuple(map(int, info.shape)),
+            info.data_offsets[1] - info.data_offsets[0],
+        )
         for header in headers
         for name, info in header.tensors.items()
     ]
@@ -48,13 +53,20 @@ def _weight_map(index: Path) -> dict[str, Any]:
     return shards
 
 
-def _header(path: Path) -> "SafetensorsFileMetadata":
+def _in_file(path: Path) -> list[Tensor]:
     # Imported here, since it takes longer than all the rest of the catalogue.
     from huggingface_hub import errors, parse_local_safetensors_file_metadata
 
     if not path.is_file():
         raise SweepError(f"{quoted(path.name)} is missing.")
     try:
-        return parse_local_safetensors_file_metadata(path)
-    except (errors.SafetensorsParsingError, OSError, ValueError, TypeError, AttributeError):
+        return from_headers([parse_local_safetensors_file_metadata(path)])
+    except (
+        errors.SafetensorsParsingError,
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+    ):
         raise SweepError(f"{quoted(path.name)} has no safetensors header.") from None

@@ -111,7 +111,7 @@ def measured_shares(model: Architecture, stored: dict[Part, list[Stored]]) -> li
         fields for parts, own in groups.items() for fields in _shares(own, expected[parts], parts)
     ]
     if any(expected[parts] and not own for parts, own in groups.items()) or not all(
-        1 <= fields["bits"] <= 64 for fields in shares
+        1 <= fields["bits"] <= 64 and 0 < fields["share"] <= 1 for fields in shares
     ):
         raise SweepError(f"{counts}. Check that the files are whole, and all of one model.")
     if abs(surplus) > DOUBTFUL * model.parameters:

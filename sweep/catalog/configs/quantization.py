@@ -85,7 +85,8 @@ def _sizes(
                 for expert in (i * experts // sample for i in range(sample)):
                     names = module_names(keys, layer, block, weights, expert)
                     sizes[part, scheme_of(part, names)] += weights.size // sample
-    for table in ("embedding",) if model.tied else ("embedding", "head"):
+    tables: tuple[Part, ...] = ("embedding",) if model.tied else ("embedding", "head")
+    for table in tables:
         sizes[table, scheme_of(table, TABLE_NAMES[table])] += model.part_sizes()[table]
     return sizes
 

@@ -2,6 +2,7 @@ import csv
 from collections import Counter
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from sweep.catalog.quality import quality_constants
@@ -51,6 +52,9 @@ def test_quantisation_pairs_are_published_ones(shared):
             (row["model"], row["weights"], points(row["baseline_score"]), points(row["score"]))
             for row in csv.DictReader(file)
         )
+    mlx = pd.read_csv(shared / "quality" / "gguf.csv").dropna(subset="mmlu_pro")
+    wide = mlx[mlx.precision == "bf16"].set_index("model").mmlu_pro
+    published.update(zip(mlx.model, mlx.precision, wide[mlx.model], mlx.mmlu_pro, strict=True))
     ours = Counter(
         (row.model, row.weights, points(100 * row.before), points(100 * row.after))
         for row in format_study().rows.itertuples()
