@@ -101,9 +101,14 @@ def test_dcp_splits_only_what_tp_would_copy(model, shard):
 
 
 def test_dcp_reads_less_and_talks_more():
-    ideal = R1 | {"engine": "ideal", "batch": 1, "input_tokens": 100_000, "cached_tokens": 100_000}
+    ideal = R1 | {
+        "engine": "ideal",
+        "lengths": "fixed",
+        "input_tokens": 100_000,
+        "cached_tokens": 100_000,
+    }
     whole, split = (sweep.explain(**ideal, shard=shard).time for shard in ("tp8", "tp8-dcp8"))
-    reading = 100_128 * 70_272 / 8e12
+    reading = 100_128 * 70_272 / 7.7e12
     assert whole["cache"] == pytest.approx(reading, rel=0.03)
     assert split["cache"] + split["compute"] < (whole["cache"] + whole["compute"]) / 4
     # In 61 layers: three passes of three hops, and 7/8 of 128 heads' queries and outputs.
