@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.dataset.labels import POINT, held_settings, label_array
+from sweep.dataset.labels import POINT, held_settings
 from sweep.dataset.provenance import is_set, records_of
 from sweep.dataset.stores import open_result
 from sweep.errors import SweepError, at, listed
@@ -37,18 +37,21 @@ def _matches(result: xr.Dataset, name: str, value: object) -> np.ndarray:
     held = np.ravel(result[name].values)
     wanted = parse_axis(SETTINGS[name], value, records_of(result))
     if isinstance(wanted, Axis):
-        kept = np.isin(held.astype(object), label_array(name, wanted.labels).astype(object))
+        # As text, since an axis may hold words beside its numbers.
+        kept = np.isin(_as_text(held.tolist()), _as_text(wanted.labels))
     elif held.dtype.kind in "fiu" and not wanted.relative:
         kept = (wanted.low <= held) & (held <= wanted.high)
     else:
         raise SweepError("an interval selects only among numbers. List the values instead.")
     if not kept.any():
-        choices = listed(
-            label if isinstance(label, str) else f"{label:.12g}"
-            for label in dict.fromkeys(held.tolist())
-        )
+        choices = listed(dict.fromkeys(_as_text(held.tolist())))
         raise SweepError(f"the result has no such value. It has {choices}.")
     return kept
+
+
+def _as_text(labels: list[Any]) -> list[str]:
+    texts = (label if isinstance(label, str) else f"{label:.12g}" for label in labels)
+    return ["none" if text == "nan" else text for text in texts]
 
 
 def one_configuration(source: GridSource | xr.Dataset, settings: Mapping[str, Any]) -> Grid:

@@ -13,7 +13,7 @@ from sweep.grid.columns import Column, column
 from sweep.grid.grid import Grid, implied_task, missing
 from sweep.grid.settings import DEGREES, OTHER_NAMES, REQUIRED, SETTINGS, folded_key
 from sweep.grid.supplied import LENGTHS
-from sweep.grid.values import Records, parse_value
+from sweep.grid.values import CHIP_SETTINGS, MODEL_SETTINGS, Records, parse_value
 from sweep.io.tables import Table, is_gap
 
 NAMED = tuple(name for name, setting in SETTINGS.items() if not setting.numeric)
@@ -87,7 +87,7 @@ def _column(table: Table, name: str, grid: Grid) -> tuple[Axis, np.ndarray]:
     values = []
     for code, cell in enumerate(cells.tolist()):
         try:
-            if not is_blank(cell, grid.records):
+            if not is_blank(name, cell, grid.records):
                 typed = f"{cell!r} {unit}" if unit and isinstance(cell, float) else cell
                 values.append(parse_value(SETTINGS[name], typed, grid.records))
             elif fallback is not None and not fallback.is_dimension:
@@ -102,10 +102,11 @@ def _column(table: Table, name: str, grid: Grid) -> tuple[Axis, np.ndarray]:
     return Axis(tuple(values), is_dimension=True), codes
 
 
-def is_blank(cell: object, records: Records) -> bool:
+def is_blank(name: str, cell: object, records: Records) -> bool:
     """`NA` marks an empty cell, unless the grid defines a model or chip of that name."""
     if isinstance(cell, str):
-        return is_gap(cell) and cell not in (*records.models, *records.chips)
+        is_record = name in (*MODEL_SETTINGS, *CHIP_SETTINGS)
+        return is_gap(cell) and not (is_record and cell in (*records.models, *records.chips))
     return bool(pd.isna(cell))
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from sweep.catalog.chip_ranges import CHIP_RANGES, LinkTopology, MemoryKind
 from sweep.catalog.engines import ENGINE_WORDS
 from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
-from sweep.catalog.workloads.request_log import MOST_TOKENS
+from sweep.catalog.workloads.lengths import INPUT_NAMES, MOST_TOKENS, OUTPUT_NAMES
 from sweep.errors import SweepError, quoted, unknown
 from sweep.physics.records.configuration import DEGREES
 
@@ -166,11 +166,22 @@ VOICE_FIELDS = ("task_overhead", "task_deadline", "task_precomputed")
 
 CALIBRATION_HELP = "A file from sweep calibrate; not an axis"
 
-# What other tools call our settings. These are suggested, never taken.
-OTHER_NAMES = {
-    "batch_size": "batch", "concurrency": "batch", "gpu": "hardware", "chip": "hardware",
-    "isl": "input_tokens", "osl": "output_tokens", "dtype": "precision", "backend": "engine",
-    "quantization": "precision", "price": "hardware_price", "qps": "request_rate",
+# What other tools call our settings. A table of measurements may use these, the earlier first.
+SYNONYMS = {
+    "model": ("model_id", "model_name"),
+    "hardware": ("gpu", "chip", "gpu_type", "gpu_name", "accelerator"),
+    "batch": (
+        "max_concurrency", "concurrency", "concurrent_requests", "concurrent_users", "users",
+        "num_users", "batch_size", "conc", "bs",
+    ),
+    "input_tokens": INPUT_NAMES,
+    "output_tokens": OUTPUT_NAMES,
+    "request_rate": ("arrival_rate", "target_qps"),
+}  # fmt: skip
+# Anywhere else they are only suggested, as are these, which may mean something else.
+OTHER_NAMES = {other: name for name, others in SYNONYMS.items() for other in others} | {
+    "dtype": "precision", "quantization": "precision", "backend": "engine", "qps": "request_rate",
+    "price": "hardware_price", "kv_cache_dtype": "kv_precision", "chips": "shard", "gpus": "shard",
     "memory_utilization": "engine_memory_utilization", "prefill_chunk": "engine_prefill_chunk",
 }  # fmt: skip
 

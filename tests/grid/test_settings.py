@@ -5,6 +5,7 @@ import pytest
 import sweep
 from sweep.catalog.chip_ranges import CHIP_RANGES
 from sweep.catalog.chips import NUMERIC_FIELDS, catalog_chips, define_chip
+from sweep.dataset.selection import narrowed
 from sweep.grid.assemble import configuration
 from sweep.grid.choices import Choices
 from sweep.grid.columns import crossed_columns
@@ -142,3 +143,4 @@ def test_an_axis_may_mix_numbers_and_words(tmp_path, name, values):
         front = sweep.pareto(mixed, minimize="cost", per=name)
         assert front.sizes["point"] == np.isfinite(apart).sum()
         np.testing.assert_allclose(sweep.evaluate(front).cost, front.cost, rtol=1e-5)
+        np.testing.assert_allclose(narrowed(mixed, {name: values[0]}).cost, apart[:1], rtol=1e-5)

@@ -1,4 +1,4 @@
-"""Read the result files of `vllm bench serve`, SGLang's `bench_serving` and AIPerf."""
+"""Read the result files of benchmark clients as rows of measurements."""
 
 from sweep.calibration.clients.reading import is_client_file, read_client_file
 

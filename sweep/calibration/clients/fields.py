@@ -1,55 +1,54 @@
-"""Checked access to a JSON object that another program wrote."""
+"""The base of the schemas of other programs' result files."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from sweep.errors import SweepError, quoted
 
 _LARGEST = 1e15
 
 
-@dataclass(frozen=True)
-class Fields:
-    values: dict[str, Any]
-    path: str = ""
+def _number(value: Any) -> float:
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        raise ValueError("a number") from None
+    if math.isnan(number) or number == math.inf:
+        return 0.0
+    if number and not 1 / _LARGEST <= number <= _LARGEST:
+        raise ValueError(f"0, or from {1 / _LARGEST:g} to {_LARGEST:g}")
+    return number
 
-    def child(self, key: str) -> "Fields":
-        """A nested object, empty where there is none."""
-        return self._nested(key, self.values.get(key))
 
-    def children(self, key: str) -> list["Fields"]:
-        """The objects in a list, or in an object keyed by name."""
-        found = self.values.get(key)
-        members = list(found.values()) if isinstance(found, dict) else self.items(key)
-        return [self._nested(key, member) for member in members]
+Number = Annotated[float, BeforeValidator(_number)]
+"""0 where a client writes NaN or infinity, which is how it says "none" or "no limit"."""
 
-    def items(self, key: str) -> list[Any]:
-        found = self.values.get(key)
-        return found if isinstance(found, list) else []
+Text = Annotated[str, BeforeValidator(lambda text: text.strip() if isinstance(text, str) else "")]
 
-    def text(self, key: str) -> str:
-        found = self.values.get(key)
-        return found.strip() if isinstance(found, str) else ""
 
-    def number(self, key: str) -> float:
-        """A number, or 0 where it is absent, null, NaN or infinite: how clients say "none"."""
-        found = self.values.get(key)
+class Fields(BaseModel):
+    """Unknown keys are passed over, and a key that is null has its default."""
+
+    model_config = ConfigDict(frozen=True, protected_namespaces=(), defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {key: value for key, value in given.items() if value is not None}
+
+    @classmethod
+    def read(cls, document: object) -> Self:
         try:
-            number = 0.0 if found is None else float(found)
-        except (TypeError, ValueError, OverflowError):
-            raise self.wrong(key, "a number") from None
-        if math.isnan(number) or number == math.inf:
-            return 0.0
-        if number and not 1 / _LARGEST <= number <= _LARGEST:
-            raise self.wrong(key, f"0, or from {1 / _LARGEST:g} to {_LARGEST:g}")
-        return number
-
-    def wrong(self, key: str, expected: str) -> SweepError:
-        return SweepError(
-            f"{self.path}{key} is {quoted(self.values.get(key))}, and should be {expected}. "
-            "Give the file as the client wrote it."
-        )
-
-    def _nested(self, key: str, found: object) -> "Fields":
-        return Fields(found if isinstance(found, dict) else {}, f"{self.path}{key}.")
+            return cls.model_validate(document)
+        except ValidationError as error:
+            fault = error.errors()[0]
+        key, mend = ".".join(map(str, fault["loc"])), "Give the file as the client wrote it."
+        if fault["type"] == "missing":
+            raise SweepError(f"{key} is missing. {mend}")
+        expected = fault["msg"].removeprefix("Value error, ").removeprefix("Input should be ")
+        expected = expected.partition(" or instance of")[0]
+        raise SweepError(f"{key} is {quoted(fault['input'])}, and should be {expected}. {mend}")

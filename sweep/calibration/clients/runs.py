@@ -1,8 +1,10 @@
 """Turn one benchmark run, whichever client made it, into a row of a measurement table."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from sweep.errors import SweepError
+from sweep.grid.settings import SETTINGS
 
 MAX_FAILED_SHARE = 0.05
 
@@ -10,6 +12,31 @@ MAX_FAILED_SHARE = 0.05
 _ONE_WAVE = 0.85
 # A server that finishes less than this share of the offered rate has fallen behind.
 _KEEPING_UP = 0.8
+# Clients count tokens by tokenising the text again, which moves equal lengths a little.
+_LENGTH_TOLERANCE = 0.02
+
+
+def is_near(length: float, mean: float) -> bool:
+    return abs(length - mean) <= max(_LENGTH_TOLERANCE * mean, 1)
+
+
+class Spread(NamedTuple):
+    """The lengths of a run's prompts or answers. 0 stands for "not recorded"."""
+
+    mean: float
+    least: float = 0
+    most: float = 0
+    deviation: float = 0
+
+    @property
+    def is_fixed(self) -> bool:
+        return bool(self.most) and is_near(self.least, self.mean) and is_near(self.most, self.mean)
+
+    @property
+    def cv(self) -> float | None:
+        if self.is_fixed:
+            return 0.0
+        return self.deviation / self.mean if self.deviation else None
 
 
 @dataclass(frozen=True)
@@ -19,16 +46,22 @@ class Run:
     completed: float
     failed: float
     duration: float
-    input_tokens: float
-    output_tokens: float
+    input: Spread
+    output: Spread
     ttft: float
     tpot: float
     latency: float
     throughput: float
     concurrency: float
     request_rate: float
-    fixed_lengths: bool
+    arrival_cv: float = 1
+    said_fixed: bool = False  # the lengths are all alike, though the file does not list them
+    unfinished: float = 0  # requests cut short by the run's time limit
     median_ttft: float = 0
+    ttft_p95: float = 0
+    ttft_p99: float = 0
+    tpot_p95: float = 0
+    flag: str = ""
     server_batch: float = 0
     replicas: int = 1
     settings: dict[str, object] = field(default_factory=dict)
@@ -40,7 +73,7 @@ class Run:
     @property
     def in_flight(self) -> float:
         """The mean number of requests sent and not finished, by Little's law."""
-        latency = self.latency or self.ttft + self.tpot * (self.output_tokens - 1)
+        latency = self.latency or self.ttft + self.tpot * (self.output.mean - 1)
         return self.completed * latency / self.duration
 
 
@@ -48,12 +81,21 @@ def measurement_row(run: Run) -> dict[str, object]:
     _check(run)
     row = {
         **run.settings,
-        "input_tokens": run.input_tokens,
-        "output_tokens": run.output_tokens,
-        "lengths": "fixed" if run.fixed_lengths else "",
+        "input_tokens": run.input.mean,
+        "output_tokens": run.output.mean,
         **(_open_loop(run) if run.request_rate else _closed_loop(run)),
     }
-    return {name: value for name, value in row.items() if value}
+    row = {name: value for name, value in row.items() if value}
+    if "request_rate" in row and run.arrival_cv != 1:
+        row["arrival_cv"] = run.arrival_cv
+    return row | _spreads(run) | ({"flag": run.flag} if run.flag else {})
+
+
+def _spreads(run: Run) -> dict[str, object]:
+    if run.said_fixed or (run.input.is_fixed and run.output.is_fixed):
+        return {"lengths": "fixed"}
+    cvs = {"input_cv": run.input.cv, "output_cv": run.output.cv}
+    return {name: min(cv, SETTINGS[name].high) for name, cv in cvs.items() if cv is not None}
 
 
 def _check(run: Run) -> None:
@@ -65,7 +107,7 @@ def _check(run: Run) -> None:
         )
     if not run.completed:
         raise SweepError(f"no request completed. {again}")
-    if not (run.input_tokens and run.output_tokens and run.duration):
+    if not (run.input.mean and run.output.mean and run.duration):
         raise SweepError(f"the run records no input tokens, output tokens or duration. {again}")
     if not (run.ttft or run.tpot or run.latency or run.throughput):
         raise SweepError(f"the run records no mean time and no throughput. {again}")
@@ -77,12 +119,13 @@ def _measured(run: Run) -> dict[str, object]:
 
 
 def _closed_loop(run: Run) -> dict[str, object]:
-    batch = min(run.concurrency or run.requests, run.requests)
-    if batch == run.requests and run.in_flight < _ONE_WAVE * run.completed:
+    sent = run.requests + run.unfinished
+    batch = min(run.concurrency or sent, sent)
+    if batch == sent and run.in_flight < _ONE_WAVE * run.completed:
         return _drained_queue(run)
     return {
         "batch": batch / run.replicas,
-        "burst": batch / run.requests,
+        "burst": batch / sent,
         **_measured(run),
         "flag": "queueing" if 0 < run.server_batch < batch / run.replicas else "",
     }
@@ -96,7 +139,7 @@ def _drained_queue(run: Run) -> dict[str, object]:
     """
     if not run.tpot:
         return {"throughput": run.throughput / run.replicas, "flag": "offline"}
-    decoding = run.completed * (run.output_tokens - 1) * run.tpot / run.duration
+    decoding = run.completed * (run.output.mean - 1) * run.tpot / run.duration
     return {"batch": max(decoding / run.replicas, 1.0), "tpot": run.tpot}
 
 
@@ -113,5 +156,8 @@ def _open_loop(run: Run) -> dict[str, object]:
         "request_rate": run.request_rate / run.replicas,
         "batch": min(caps, default=0),
         **_measured(run),
+        "ttft_p95": run.ttft_p95,
+        "ttft_p99": run.ttft_p99,
+        "tpot_p95": run.tpot_p95,
         "flag": "queueing" if queued else "",
     }

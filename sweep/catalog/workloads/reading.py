@@ -10,8 +10,9 @@ import pandas as pd
 from sweep.catalog.workloads.arrivals import Times, read_times, seconds_from_start
 from sweep.catalog.workloads.hashes import prompt_blocks, read_hashes
 from sweep.catalog.workloads.json_logs import document_sheet, is_document
+from sweep.catalog.workloads.lengths import MOST_TOKENS
 from sweep.catalog.workloads.log_columns import COLUMNS, LOG_HEADERS
-from sweep.catalog.workloads.request_log import MOST_TOKENS, RequestLog
+from sweep.catalog.workloads.request_log import RequestLog
 from sweep.errors import SweepError, at, listed, quoted
 from sweep.io.tables import Table, is_gap, is_unset, read_parts
 

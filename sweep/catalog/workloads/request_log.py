@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-MOST_TOKENS = 1e8  # in a prompt or an answer
-
 
 @dataclass(frozen=True, eq=False)
 class PromptBlocks:

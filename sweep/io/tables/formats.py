@@ -20,6 +20,7 @@ _WORKBOOKS = (".xlsx", ".xlsm")
 _PARQUET = (".parquet", ".pq")
 _OTHER_WORKBOOKS = (".xls", ".ods", ".numbers")
 _PARQUET_ROWS = 2**17
+_OPENING = 2**17
 _JSON_BYTES = 8 * 2**20
 
 
@@ -29,15 +30,19 @@ def _suffix(path: Path) -> str:
 
 def is_json(path: Path) -> bool:
     """By its suffix, or else by how it opens."""
-    if _suffix(path) in (".json", ".jsonl", ".ndjson"):
-        return True
+    is_named = _suffix(path) in (".json", ".jsonl", ".ndjson")
+    return is_named or bool(re.match(r"\s*(\{|\[\s*[{\]])", opening(path)))
+
+
+def opening(path: Path) -> str:
+    """The start of a text file. It is empty for a pipe, since looking into one would use it up."""
     try:
         if _suffix(path) in _WORKBOOKS + _PARQUET or not path.is_file():
-            return False  # looking into a pipe would use it up
+            return ""
         with files.open_text(path, path.stat().st_size) as file:
-            return bool(re.match(r"\s*(\{|\[\s*[{\]])", file.read(4096)))
+            return file.read(_OPENING)
     except (SweepError, OSError):
-        return False
+        return ""
 
 
 def file_sheets(path: Path, known: KnownHeaders, rows: int, limit: int) -> Iterator[Sheet]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sweep.io.tables.cells import clean
 
 _BRACKETED_UNIT = re.compile(r"([^(\[]+)[(\[]([^()\[\]]*)[)\]]")
-_TRAILING_UNIT = re.compile(r"(.+?)(?: in |[ _/,-])(\w+)")
+_TRAILING_UNIT = re.compile(r"(.+?)(?: in |[ _/,-])([^\W_]+)")
 # Without brackets only these count as units: `ttft_p95` is another column, not `ttft`.
 _UNITS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), "s"),
