@@ -190,7 +190,9 @@ class Architecture(Frozen):
             "qk_norm_layers": _count(block for block in attention if block.qk_norm != "none"),
             "latent_layers": _count(latent),
             "recurrent_layers": _count(self.blocks_of(kinds.Recurrent)),
-            "indexer_layers": _count(filter(kinds.own_indexer, attention + latent)),
+            "indexer_layers": _count(
+                each for each in attention + latent if kinds.own_indexer(each)
+            ),
         }
 
 

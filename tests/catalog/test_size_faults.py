@@ -39,6 +39,11 @@ def bytes_a_token(model, **settings):
     return float(cache[1] - cache[0]) / 1024
 
 
+def targeting(target, bits=8, group=None):
+    weights = {"num_bits": bits, "type": "float", "group_size": group}
+    return {"targets": [target], "weights": weights, "input_activations": weights}
+
+
 def read(config):
     return read_config(config, id="mine", label="mine")
 
@@ -68,6 +73,12 @@ def test_modelopt_checkpoints(shared, tmp_path, name, shard, expected, in_config
         assert gigabytes(model, shard=shard) == pytest.approx(expected, rel=0.003)
 
 
+def test_a_later_tool_overrides_the_original_format_of_the_experts():
+    groups = {"a": targeting("re:.*attn.*_proj$"), "b": targeting("re:.*experts.*", 4, 16)}
+    stored = formats(MIXTURE | {"expert_dtype": "fp4"}, config_groups=groups)
+    assert (stored.attention.bytes, stored.routed_experts.bytes) == (1, 9 / 16)
+
+
 def test_mixed_precision_is_the_sum_of_its_modules():
     modules = {"model.layers.0.self_attn.q_proj": {"quant_algo": "FP8"}}
     modules |= {"lm_head": {"quant_algo": "W4A16_NVFP4"}}
@@ -78,7 +89,7 @@ def test_mixed_precision_is_the_sum_of_its_modules():
     assert (stored.table_bytes, stored.head_bytes) == (2, 9 / 16)
 
 
-EIGHT_BITS = {"all": {"targets": ["Linear"], "weights": {"num_bits": 8, "type": "float"}}}
+EIGHT_BITS = {"all": targeting("Linear")}
 
 
 @pytest.mark.parametrize(
@@ -138,6 +149,7 @@ def test_the_tower_is_sized():
     # syv-ai/qwen38-27b-rtx3090#23: 54.71 GB loaded, where the text model is 53.79.
     model = find_model("Qwen3.5-27B", Path())
     assert 2 * (model.parameters + model.tower_parameters) == pytest.approx(54.71e9, rel=5e-4)
+    assert gigabytes("Qwen3.5-27B", engine="sglang") == pytest.approx(54.71, rel=5e-4)
 
 
 def test_recurrent_state_has_the_configs_type():
@@ -209,6 +221,7 @@ def test_mistrals_own_config(tmp_path):
         ({"expert_scale_dim": 64}, "expert_scale_dim"),
         ({"memory": {"slots": 4096}}, "memory"),
         ({"quantization_config": {"quant_method": "fp8", "wide_layers": [0]}}, "wide_layers"),
+        ({"quantization_config": {"config_groups": {"a": targeting("NovelMLP")}}}, "NovelMLP"),
     ],
 )
 def test_a_key_that_may_change_the_size_never_passes_in_silence(change, key):

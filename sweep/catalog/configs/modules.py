@@ -33,10 +33,10 @@ _MODULES = {
     "q_proj": ("q_proj", "qkv_proj", "wq"),
     "k_proj": ("k_proj", "qkv_proj", "wk"),
     "v_proj": ("v_proj", "qkv_proj", "wv"),
-    "o_proj": ("o_proj", "wo"),
-    "q_a_proj": ("q_a_proj", "wq_a"),
+    "o_proj": ("o_proj", "wo", "wo_a"),
+    "q_a_proj": ("q_a_proj", "wq_a", "fused_wqa_wkv"),
     "q_b_proj": ("q_b_proj", "q_proj", "wq_b"),
-    "kv_a_proj": ("kv_a_proj_with_mqa", "wkv_a_with_mqa"),
+    "kv_a_proj": ("kv_a_proj_with_mqa", "wkv_a_with_mqa", "wkv", "fused_wqa_wkv"),
     "kv_b_proj": ("kv_b_proj", "wkv_b"),
     "indexer": ("indexer.wq_b",),
     "in_proj": ("in_proj", "in_proj_qkvz", "in_proj_qkv"),
@@ -46,7 +46,7 @@ _MODULES = {
 }
 TABLE_NAMES = {
     "embedding": ["embed_tokens", "embeddings", "tok_embeddings", "embed", "Embedding"],
-    "head": ["lm_head", "head", "output", "output_layer"],
+    "head": ["lm_head", "head", "output", "output_layer", "embed_out"],
 }
 _ROOTS = (
     "",
@@ -84,7 +84,8 @@ class Selection:
         return entries
 
     def __init__(self, entries: list[str]) -> None:
-        self.names_experts = any(map(_ONE_EXPERT.search, self.checked(entries)))
+        self.entries = self.checked(entries)
+        self.names_experts = any(map(_ONE_EXPERT.search, entries))
         patterns = [each for each in entries if each.startswith("re:") or "*" in each]
         if len(patterns) > MAX_PATTERNS:
             raise SweepError(f"past the limit of {MAX_PATTERNS} module patterns. Merge some.")

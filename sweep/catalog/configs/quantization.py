@@ -28,6 +28,9 @@ _OTHER_IGNORE_LISTS = (
     "modules_to_not_convert", "ignored_layers", "exclude", "llm_int8_skip_modules", "skip_modules",
 )  # fmt: skip
 
+# Targets outside the text model, or too small to be counted with it.
+_NOT_COUNTED = re.compile(r"mtp|vis|audio|projector|router|gate\W*$|^(Linear|experts)$")
+
 Sizes = Counter[tuple[Part, Quantized | None]]
 
 
@@ -45,15 +48,16 @@ def read_precision(
 ) -> dict[str, Any]:
     """The `precision` and `quantized` fields of `model`, whose blocks by layer are `layers`."""
     rules: list[Rule] = []
+    unread: list[str] = []
     with suppress(SweepError) if tensors_follow else nullcontext():
         rules, unread = _all_rules(keys)
-        if unread and not tensors_follow:
-            warn(
-                f"{model.label}: sweep passed over {listed(map(quoted, unread))} in its "
-                "quantisation config, so its size may be wrong. Give the checkpoint's folder or "
-                "Hub id, whose tensors sweep can list."
-            )
     sizes = _sizes(rules, keys, model, layers) if rules else Sizes()
+    if not tensors_follow and (unread := unread + _unmatched(rules, sizes)):
+        warn(
+            f"{model.label}: sweep passed over {listed(map(quoted, unread))} in its quantisation "
+            "config, so its size may be wrong. Give the checkpoint's folder or Hub id, whose "
+            "tensors sweep can list."
+        )
     by_format: Counter[str] = Counter()
     for (_, scheme), size in sizes.items():
         if scheme:
@@ -91,6 +95,18 @@ def _sizes(
     return sizes
 
 
+def _unmatched(rules: list[Rule], sizes: Sizes) -> list[str]:
+    """The targets of any scheme that reached no matrix, unless they are not meant to."""
+    reached = {scheme for _, scheme in sizes}
+    return [
+        entry
+        for rule in rules
+        if rule.scheme and rule.modules and rule.scheme not in reached
+        for entry in rule.modules.entries
+        if not _NOT_COUNTED.search(entry)
+    ]
+
+
 def _shares(sizes: Sizes) -> list[Quantized]:
     totals: Counter[Part] = Counter()
     for (part, _), size in sizes.items():
@@ -119,7 +135,7 @@ def _all_rules(keys: Keys) -> tuple[list[Rule], list[str]]:
         return experts, []
     with at(given[0]):
         config = table_keys(keys.get(given[0]))
-        is_mlx = config.get("bits") and not config.get("quant_method")
+        is_mlx = given[0] == "quantization" and config.get("bits")
         rules = _mlx_rules(config) if is_mlx else _rules(config, experts)
     return rules, unread_quantization(config)
 
@@ -151,7 +167,9 @@ def _rules(keys: Keys, experts: list[Rule]) -> list[Rule]:
         general = [Rule(schemes.quark_scheme(table_keys(quark)), parts=LAYER_PARTS)]
     else:
         general = [Rule(schemes.named_scheme(keys, algorithm or method), parts=parts)]
-    return [*rules, *([] if algorithm else experts), *general, rest]
+    # `expert_dtype` describes the original checkpoint. A later tool's word on the experts is newer.
+    is_original = method == "fp8" and not algorithm
+    return [*rules, *(experts + general if is_original else general + experts), rest]
 
 
 def _selection(keys: Keys, lists: Sequence[str]) -> Selection:

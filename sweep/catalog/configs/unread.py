@@ -46,6 +46,7 @@ sparse_disable_index_value layer_switch pre_attn_scalar time_step_rank org_vocab
 _HARMLESS = _any_of(_ROUTING + _NOT_THE_TEXT_MODEL + _REDUNDANT)
 # Keys that one family is known to use for very little.
 _SLIGHT = {
+    "deepseek_v4": "qk_nope_head_dim",
     "laguna": "gating",
     "lfm3": "use_attention_gate",
     "bailing_hybrid": "layer_group_size",
