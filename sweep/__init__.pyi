@@ -11,6 +11,7 @@ from .api.replay import replay as replay
 from .api.report import report as report
 from .api.run import run as run
 from .api.search import search as search
+from .api.size import size as size
 from .api.validate import validate as validate
 from .api.workload import workload as workload
 from .errors import SweepError as SweepError

@@ -13,14 +13,17 @@ import xarray as xr
 from sweep.dataset.formula_variables import with_formulas
 from sweep.dataset.labels import POINT
 from sweep.dataset.stores import open_result
+from sweep.dataset.traffic import is_sizing
 from sweep.errors import listed
 from sweep.grid.formulas import parse_derived
-from sweep.grid.goals import Goal, GoalArgument, Goals
+from sweep.grid.goals import Goal, GoalArgument, Goals, parse_goals
+from sweep.grid.recorded import recorded
 from sweep.grid.settings import folded_key
 from sweep.pareto.stored import Stored
 from sweep.views.figures import style
 from sweep.views.figures.accuracy import accuracy_figure, measured_results
 from sweep.views.figures.style import Look, as_text
+from sweep.views.figures.traffic import has_own_figure, replay_figure, sizing_figure
 from sweep.views.figures.view import (
     View,
     chosen_view,
@@ -48,10 +51,11 @@ def plot(
     """Draw the fronts of a result, with each point's settings on hover.
 
     A list of points also shows, faintly, those off the fronts. A validation is drawn as predicted
-    against measured.
+    against measured. Unless axes or `per` are given, a sizing is drawn as its day and its bills,
+    and a replay of up to 24 configurations as the percentiles of its times.
 
     Args:
-        ds: A result, a front or a validation, as a dataset or a file.
+        ds: A result, a front, a replay, a sizing or a validation, as a dataset or a file.
         x: The result, setting or expression to draw across. By default, speed.
         y: The one to draw upwards. By default, cost.
         per: The settings that get a front each: by default the chips and models, and `[]` for a
@@ -71,8 +75,12 @@ def plot(
         >>> [trace.name for trace in figure.data]
         ['h100-sxm', 'b200']
     """
+    ds = open_result(ds)
+    if x is None and y is None and per is None and has_own_figure(ds):
+        limits = parse_goals(recorded(ds).get("goals", {})).overridden(subject_to=subject_to)
+        return (sizing_figure if is_sizing(ds) else replay_figure)(ds, limits.subject_to)
     asked = Goals().overridden(subject_to=subject_to, per=per)
-    ds = with_formulas(Stored(open_result(ds)).dataset, asked, parse_derived(derived))
+    ds = with_formulas(Stored(ds).dataset, asked, parse_derived(derived))
     ds, x = with_axis(ds, x)
     ds, y = with_axis(ds, y)
     view = default_view(ds, recorded_grid(ds))

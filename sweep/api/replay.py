@@ -7,11 +7,10 @@ import xarray as xr
 
 from sweep.compute.execute import check_client
 from sweep.grid.goals import GoalArgument
-from sweep.grid.grid import load_grid
 from sweep.grid.source import GridSource
-from sweep.replay.scenarios import with_replay_defaults
+from sweep.replay.configurations import read_configurations
+from sweep.replay.job import ReplayJob
 from sweep.replay.summary import request_limits
-from sweep.replay.whole_grid import GridReplay
 
 
 def replay(
@@ -28,7 +27,8 @@ def replay(
     calibration serves both. The same call always gives the same answer.
 
     Args:
-        grid: A TOML file, an earlier result or a dict. `settings` override it.
+        grid: A TOML file, an earlier result or a dict. `settings` override it. A list of points,
+            such as a front, is replayed point by point.
         subject_to: Limits on `ttft`, `tpot`, `latency` or `speed`, such as `"ttft <= 2 s"`.
             `goodput` is the share of requests that meet them all.
         requests: Whether to add `request_ttft` and `request_latency` along `request`, in order of
@@ -58,7 +58,7 @@ def replay(
         True
     """
     check_client(client)
-    loaded = with_replay_defaults(load_grid(grid, settings))
-    limits = request_limits(loaded.goals, subject_to)
-    loaded = replace(loaded, goals=replace(loaded.goals, subject_to=limits))
-    return GridReplay(loaded, limits, bool(requests)).dataset(client)
+    rows, listed = read_configurations(grid, settings)
+    limits = request_limits(rows.grid.goals, subject_to)
+    recorded = replace(rows.grid, goals=replace(rows.grid.goals, subject_to=limits))
+    return ReplayJob(replace(rows, grid=recorded), listed, limits, bool(requests)).dataset(client)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli import catalog, fronts, measured, parts, process, single
+from sweep.cli import catalog, fronts, measured, parts, process, single, traffic
 from sweep.version import __version__
 
 app = typer.Typer(
@@ -25,6 +25,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "search": fronts.search,
     "pareto": fronts.pareto,
     "evaluate": fronts.evaluate,
+    "replay": traffic.replay,
+    "size": traffic.size,
     "report": fronts.report,
     "explain": single.explain,
     "export": single.export,

@@ -1,8 +1,6 @@
 """The commands that compute configurations and print points: run, search, pareto and so on."""
 
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
@@ -13,7 +11,7 @@ import typer
 
 import sweep
 from sweep.cli import options, process
-from sweep.cli.answers import keep_inputs, save, show
+from sweep.cli.answers import computing, keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
 from sweep.io.outputs import STORES
@@ -57,7 +55,7 @@ def run(
     keep_inputs(path, grid)
     settings = arguments.settings | options.derived(derived)
     source = _with_goals(grid, settings, goals) if goals else grid
-    with _computing(workers, scheduler, cluster) as client:
+    with computing(workers, scheduler, cluster) as client:
         result = sweep.run(source, out=path, variables=variables or None, client=client, **settings)
     with result:
         process.tell(f"Wrote {path}")
@@ -91,7 +89,7 @@ def search(
     keywords |= (
         arguments.settings | options.derived(derived) | {"method": method.value, "thin": thin}
     )
-    with _computing(workers, scheduler, cluster) as client:
+    with computing(workers, scheduler, cluster) as client:
         front = sweep.search(grid, out=out, client=client, **keywords)
     _show_front(front, format, _export_command(out, {}))
 
@@ -171,19 +169,6 @@ def _show_front(front: "xr.Dataset", format: Format, export: str) -> None:
     from sweep.views.terminal.front import front_text
 
     show(front, format, partial(front_text, closing=[export] * ("model" in front.variables)))
-
-
-@contextmanager
-def _computing(workers: int | None, scheduler: str | None, cluster: str | None) -> Iterator[Any]:
-    from sweep.compute.allocator import keep_freed_memory
-    from sweep.compute.cluster import connect
-    from sweep.compute.progress import always_announcing
-
-    keep_freed_memory()
-    if cluster is not None:
-        process.hide_cache_from_workers()
-    with always_announcing(), connect(workers=workers, scheduler=scheduler, cluster=cluster) as one:
-        yield one
 
 
 def _with_goals(path: str | None, settings: dict[str, Any], typed: dict[str, Any]) -> Any:

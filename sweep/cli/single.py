@@ -65,9 +65,10 @@ def export(
 def _source(
     path: str | None, number: int | None, goals: dict[str, Any]
 ) -> "str | xr.Dataset | None":
-    """A list of points keeps its numbers. A grid's result takes those of its front."""
+    """Points and replays keep their numbers. A grid's result takes those of its front."""
     from sweep.dataset.selection import numbered_point
     from sweep.dataset.stores import open_result
+    from sweep.dataset.traffic import as_points, is_replay
 
     if number is None:
         if goals:
@@ -76,5 +77,6 @@ def _source(
     if path is None:
         raise SweepError("--point needs a file. Name a front, or a result of `sweep run`.")
     with open_result(path) as result:
-        listed = "point" in result.dims and not goals
-        return numbered_point(result if listed else sweep.pareto(result, **goals), number).load()
+        listed = ("point" in result.dims or is_replay(result)) and not goals
+        points = as_points(result) if listed else sweep.pareto(result, **goals)
+        return numbered_point(points, number).load()

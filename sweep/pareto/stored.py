@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweep.compute.tiling import Tiling
 from sweep.dataset.labels import POINT
+from sweep.dataset.traffic import without_details
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.dominance import members
 from sweep.pareto.running_front import Block
@@ -27,7 +28,7 @@ class Stored:
     """A dataset, with its dimensions in the order that flat indices and blocks follow."""
 
     def __init__(self, dataset: xr.Dataset) -> None:
-        self.dataset = _plain(dataset)
+        self.dataset = _plain(without_details(dataset))
         self.dimensions = _in_storage_order(self.dataset)
         self.shape = tuple(self.dataset.sizes[name] for name in self.dimensions)
 

@@ -15,9 +15,14 @@ from sweep.physics.records.configuration import VARIED_CV
 from sweep.replay.prefixes import Prefixes, prefixes_of
 
 FEWEST_DRAWN = 50_000
-DRAWN_FOR_EACH_PLACE = 20
+TURNOVERS = 20
+"""Drawn traffic lasts at least this many times as long as one request, so that it settles."""
+
 MOST_MADE = 4_000_000
 """Requests that are drawn, or that copies of a log come to."""
+
+MOST_USERS = MOST_MADE // TURNOVERS
+_SLOW_TOKEN = 0.03  # seconds; only to guess how long a request lasts
 
 WARM_UP, RUN_DOWN = 0.15, 0.1
 """The first and last shares of drawn requests, which meet a fleet that is filling or emptying."""
@@ -32,7 +37,7 @@ class Demand(NamedTuple):
     workload: Workload | None
     scale: float  # of the workload's traffic
     rate: float  # requests a second on the whole fleet, without a log; 0 in a closed loop
-    places: int  # under the caps of the whole fleet; in a closed loop, its users
+    users: int  # of a closed loop, on the whole fleet; else 0
     input_tokens: float
     output_tokens: float
     input_cv: float
@@ -46,17 +51,6 @@ class Demand(NamedTuple):
     def has_log(self) -> bool:
         return self.workload is not None and bool(self.workload.digest)
 
-    @property
-    def closed_loop(self) -> bool:
-        return not self.has_log and self.rate == 0
-
-    @property
-    def count(self) -> int:
-        """Requests, to within the rounding of copies."""
-        if self.workload is not None and self.has_log:
-            return self.workload.requests * _copies(self.workload.requests, self.scale)
-        return min(max(DRAWN_FOR_EACH_PLACE * self.places, FEWEST_DRAWN), MOST_MADE)
-
 
 @dataclass(frozen=True, eq=False)
 class Requests:
@@ -68,6 +62,7 @@ class Requests:
     cached_tokens: np.ndarray  # known to need no prefill, whatever the caches hold
     prefixes: Prefixes | None = None
     users: int = 0  # of a closed loop, in which the arrivals follow from the answers
+    drawn: bool = False  # they stand for steady traffic with no beginning or end
     counted: slice = field(default_factory=lambda: slice(0, None))  # others only add load
     speed: float = 1.0  # seconds of the log in one second of `arrival`
     rows: np.ndarray | None = None  # where the log's own requests are, among their copies
@@ -96,8 +91,8 @@ class Requests:
 def requests_of(demand: Demand) -> Requests:
     """The same demand always gives the same requests."""
     if demand.has_log:
-        return _from_log(demand._replace(rate=0.0, places=0, context=0.0))
-    return _drawn(demand._replace(places=demand.places if demand.closed_loop else 0), demand.count)
+        return _from_log(demand._replace(rate=0.0, context=0.0))
+    return _drawn(demand)
 
 
 @functools.lru_cache(maxsize=2)
@@ -157,7 +152,9 @@ def _multiplied(requests: Requests, scale: float) -> Requests:
 
 
 @functools.lru_cache(maxsize=8)
-def _drawn(demand: Demand, count: int) -> Requests:
+def _drawn(demand: Demand) -> Requests:
+    in_flight = demand.users or demand.rate * (1 + _SLOW_TOKEN * demand.output_tokens)
+    count = int(np.clip(TURNOVERS * in_flight, FEWEST_DRAWN, MOST_MADE))
     workload, random = demand.workload, np.random.default_rng(0)
     own_inputs, own_outputs = (workload.input, workload.output) if workload else (None, None)
     inputs = _lengths(count, demand.input_tokens, demand.input_cv, random, own_inputs)
@@ -166,11 +163,13 @@ def _drawn(demand: Demand, count: int) -> Requests:
         outputs = np.minimum(outputs, int(demand.context) - 1)
         inputs = np.minimum(inputs, int(demand.context) - outputs)
     arrival = np.zeros(count)
-    if not demand.closed_loop:
+    if not demand.users:
         arrival = _arrivals(count, demand.rate, demand.arrival_cv, random)
     cached = _cached(inputs, demand.prefix_hit or 0.0, demand.cached_tokens)
     counted = slice(int(count * WARM_UP), int(count * (1 - RUN_DOWN)))
-    return Requests(arrival, inputs, outputs, cached, users=demand.places, counted=counted)
+    return Requests(
+        arrival, inputs, outputs, cached, users=demand.users, drawn=True, counted=counted
+    )
 
 
 def _same(setting: float, own: float) -> bool:

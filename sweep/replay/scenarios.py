@@ -5,21 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from sweep.compute.points import row_configuration
-from sweep.errors import SweepError
-from sweep.grid.axes import Axis
-from sweep.grid.grid import Grid
+from sweep.compute.points import compute_points, row_configuration
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
 from sweep.physics.arrays import on_numpy
-from sweep.physics.predict import mask_unscored, predict, resolved
+from sweep.physics.predict import mask_unscored, resolved
 from sweep.physics.records.configuration import Configuration
 from sweep.physics.records.flags import STATUSES
-from sweep.replay.requests import Demand, Requests, changes_prompts
+from sweep.replay.derived import with_setting_values, without_formulas
+from sweep.replay.requests import MOST_USERS, Demand, Requests, changes_prompts
+from sweep.replay.scheduler.state import ROUTINGS
 from sweep.replay.simulation import Deployment
 from sweep.replay.step_tables import tabulate
-
-DEFAULTS = {"batch": 256.0, "replicas": 1.0, "routing": "least-loaded"}
 
 PREFILL_LOAD = 0.6
 """The mean load of a prefill pool whose size is not given."""
@@ -36,6 +33,12 @@ class Scenario:
     utilization: float
     predicted: dict[str, float]  # what the formulas say of one replica
 
+    @property
+    def settings(self) -> dict[str, float]:
+        """The numbers behind the settings that the grid's formulas use."""
+        own = {name: value for name, value in self.predicted.items() if name in SETTINGS}
+        return own | {"replicas": self.deployment.replicas}
+
     def status(self, requests: Requests) -> str:
         """An engine refuses a request that it cannot hold, so one is enough to fail a replay."""
         if self.fault != "ok":
@@ -49,24 +52,11 @@ class Scenario:
         return "ok" if fits else "cache_does_not_fit"
 
 
-def with_axes(grid: Grid, axes: dict[str, Axis]) -> Grid:
-    """The grid with these axes added or replaced."""
-    merged = grid.axes | axes
-    return replace(grid, axes={name: merged[name] for name in SETTINGS if name in merged})
-
-
-def with_replay_defaults(grid: Grid) -> Grid:
-    grid.check_runnable()
-    if "workload_scale" in grid.given and "workload" not in grid.axes:
-        raise SweepError("workload_scale multiplies a workload. Set workload, or leave it out.")
-    unset = {name: value for name, value in DEFAULTS.items() if name not in grid.given}
-    return with_axes(grid, {name: Axis((value,), False) for name, value in unset.items()})
-
-
 def scenarios(rows: Rows) -> list[Scenario]:
-    given = row_configuration(rows)
+    given = row_configuration(replace(rows, grid=without_formulas(rows.grid)))
+    predicted = compute_points(given, rows.count, variables=None, masked=False, brief=True)
     with on_numpy():
-        predicted = mask_unscored(given, predict(given))
+        predicted = with_setting_values(mask_unscored(given, predicted))
         config = resolved(given)
     replicas = tabulate(config, rows.count)
     prefillers = tabulate(config, rows.count, prefill_pool=True) if config.disaggregated else []
@@ -75,7 +65,7 @@ def scenarios(rows: Rows) -> list[Scenario]:
         row = _Row(rows, config, number)
         results = {name: row.of(values) for name, values in predicted.items()}
         count = int(row.setting("replicas") or 1)
-        deployment = Deployment(worker, count, row.setting("routing") or str(DEFAULTS["routing"]))
+        deployment = Deployment(worker, count, row.setting("routing") or ROUTINGS[0])
         if row.setting("batching") == "disaggregated":
             busy = (results["chips"] - worker.chips) * count / prefillers[number].chips
             workers = int(row.setting("prefill_replicas") or max(np.ceil(busy / PREFILL_LOAD), 1))
@@ -95,9 +85,7 @@ class _Row:
     number: int
 
     def setting(self, name: str) -> Any:
-        """None if it is not set."""
-        axis, codes = self.rows.grid.axes.get(name), self.rows.codes.get(name)
-        return axis and axis.values[0 if codes is None else codes[self.number]]
+        return self.rows.value(name, self.number)
 
     def of(self, values: Any) -> float:
         return float(values[self.number] if np.ndim(values) else values or 0.0)
@@ -112,7 +100,7 @@ def _demand(row: _Row, replicas: int, predicted: dict[str, float]) -> Demand:
         workload=workload,
         scale=float(f"{scale:.12g}"),
         rate=float(f"{rate:.12g}"),
-        places=max(round(row.of(traffic.batch)), 1) * replicas,
+        users=0 if rate or workload else max(round(row.of(traffic.batch)), 1) * replicas,
         input_tokens=row.of(traffic.input_tokens),
         output_tokens=row.of(traffic.output_tokens),
         input_cv=row.of(traffic.input_cv),
@@ -141,16 +129,11 @@ def _fault(row: _Row, demand: Demand, status: str) -> str:
     has_tiers = row.setting("host_cache") or row.setting("disk_cache")
     replayable = (
         batching in ("continuous", "disaggregated")
-        and not (batching == "disaggregated" and demand.closed_loop)
+        and not (batching == "disaggregated" and demand.users)
         and not (has_tiers and _reuse_is_only_a_curve(row, demand))
         and row.setting("strategy") == "single"
         and row.setting("task") is None
         and row.setting("burst") == 0
-        and (demand.has_log or 4 * demand.places <= demand.count or not demand.closed_loop)
+        and demand.users <= MOST_USERS
     )
     return "ok" if replayable else "not_replayable"
-
-
-def grid_rows(grid: Grid, places: np.ndarray) -> Rows:
-    index = np.unravel_index(places, grid.shape or (1,))
-    return Rows(grid, dict(zip(grid.dimensions, index, strict=False)), len(places))

@@ -90,7 +90,7 @@ def cache_hit(timings: Timings, requests: Requests) -> float:
 def output_rate(timings: Timings, requests: Requests) -> float:
     """Tokens a second: over the whole of a log, or the steady middle of drawn requests."""
     finish, arrival = timings.arrival + timings.latency, timings.arrival[requests.counted]
-    if not requests.counted.start:
+    if not requests.drawn:
         return requests.output_tokens.sum(dtype=float) / (finish.max() - arrival[0])
     inside = (finish > arrival[0]) & (finish <= arrival[-1])
     return requests.output_tokens[inside].sum(dtype=float) / (arrival[-1] - arrival[0])
@@ -100,4 +100,4 @@ def keeps_growing(timings: Timings) -> bool:
     """Whether steady traffic outran the fleet, so that its times only reflect the run's length."""
     last_quarter = timings.ttft[len(timings.ttft) * 3 // 4 :]
     waited = last_quarter.min() - timings.ttft.min()
-    return bool(waited > BACKLOG * timings.arrival[-1])
+    return bool(waited > BACKLOG * (timings.arrival[-1] - timings.arrival[0]))

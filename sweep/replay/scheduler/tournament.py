@@ -13,8 +13,8 @@ def tournament(count: int, key: float) -> np.ndarray:
     tree = np.zeros(2 * leaves, _NODE)
     tree["key"][leaves:] = np.where(np.arange(leaves) < count, key, np.inf)
     tree["index"][leaves:] = np.arange(leaves)
-    for node in range(leaves - 1, 0, -1):
-        tree[node] = tree[2 * node]
+    while leaves := leaves // 2:
+        tree[leaves : 2 * leaves] = tree[2 * leaves : 4 * leaves : 2]
     return tree
 
 

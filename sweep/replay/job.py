@@ -1,4 +1,4 @@
-"""Replay every configuration of a grid, in blocks, on threads or on a cluster."""
+"""Replay every configuration of a grid or of a list, in blocks, on threads or on a cluster."""
 
 import math
 from contextlib import closing
@@ -10,19 +10,21 @@ import xarray as xr
 
 from sweep.compute.execute import execute
 from sweep.compute.progress import announce, progress
-from sweep.dataset.labels import grid_dataset, result_attributes
-from sweep.dataset.results import RESULTS, chosen_results
+from sweep.dataset.derived import derived_results, grid_formulas
+from sweep.dataset.labels import POINT, grid_dataset, point_dataset, result_attributes
+from sweep.dataset.results import chosen_results, result_dtype
+from sweep.dataset.traffic import REQUEST
 from sweep.errors import SweepError
 from sweep.grid.goals import Constraint
 from sweep.grid.grid import Grid
+from sweep.grid.rows import Rows
 from sweep.replay import summary
+from sweep.replay.derived import with_derived
 from sweep.replay.requests import FEWEST_DRAWN, requests_of
 from sweep.replay.results import replayed, unreplayed
-from sweep.replay.scenarios import Scenario, grid_rows, scenarios
+from sweep.replay.scenarios import Scenario, scenarios
 from sweep.replay.simulation import simulate
 
-REQUEST = "request"
-MOST_CONFIGURATIONS = 100_000
 MOST_KEPT_TIMES = 200_000_000
 
 _REQUESTS_A_BLOCK = 1_000_000
@@ -34,10 +36,19 @@ Outcome = tuple[dict[str, float], dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
-class GridReplay:
-    grid: Grid
+class ReplayJob:
+    rows: Rows
+    listed: bool  # the answer lies along `point`, and not along the axes of a grid
     limits: tuple[Constraint, ...]  # that `goodput` counts by
     keeps_requests: bool
+
+    @property
+    def grid(self) -> Grid:
+        return self.rows.grid
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.rows.count,) if self.listed else self.grid.shape
 
     @property
     def requests_each(self) -> int:
@@ -47,25 +58,24 @@ class GridReplay:
     @property
     def block_size(self) -> int:
         """Tables are made for a block at a time, and blocks are what cores share."""
-        sizes = (_REQUESTS_A_BLOCK // self.requests_each, self.grid.size // _FEWEST_BLOCKS)
+        sizes = (_REQUESTS_A_BLOCK // self.requests_each, self.rows.count // _FEWEST_BLOCKS)
         return max(min(*sizes, _LARGEST_BLOCK), 1)
 
-    def check_size(self) -> None:
-        if self.grid.size > MOST_CONFIGURATIONS:
+    def _check_size(self) -> None:
+        if self.keeps_requests and self.rows.count * self.requests_each > MOST_KEPT_TIMES:
             raise SweepError(
-                f"{self.grid.size:,} configurations are over the limit of {MOST_CONFIGURATIONS:,} "
-                "for a replay. Narrow the grid with `search`, or let `size` screen it."
-            )
-        if self.keeps_requests and self.grid.size * self.requests_each > MOST_KEPT_TIMES:
-            raise SweepError(
-                f"requests: {self.grid.size:,} configurations of {self.requests_each:,} requests "
+                f"requests: {self.rows.count:,} configurations of {self.requests_each:,} requests "
                 f"are over the limit of {MOST_KEPT_TIMES:,} times. Keep those of fewer."
             )
 
     def __call__(self, block: int, _: None = None) -> list[Outcome]:
         start = block * self.block_size
-        places = np.arange(start, min(start + self.block_size, self.grid.size))
-        return [self._outcome(scenario) for scenario in scenarios(grid_rows(self.grid, places))]
+        places = np.arange(start, min(start + self.block_size, self.rows.count))
+        formulas, outcomes = grid_formulas(self.grid), []
+        for scenario in scenarios(self.rows.take(places)):
+            results, times = self._outcome(scenario)
+            outcomes.append((with_derived(scenario.settings | results, formulas), times))
+        return outcomes
 
     def _outcome(self, scenario: Scenario) -> Outcome:
         demand = scenario.demand
@@ -76,7 +86,7 @@ class GridReplay:
             return unreplayed(scenario, status), {}
         timings = simulate(scenario.deployment, requests)
         assert timings is not None
-        if not (demand.has_log or demand.closed_loop) and summary.keeps_growing(timings):
+        if requests.drawn and not requests.users and summary.keeps_growing(timings):
             return unreplayed(scenario, "overloaded"), {}
         results = replayed(scenario, requests, timings, self.limits)
         if not self.keeps_requests:
@@ -86,33 +96,34 @@ class GridReplay:
         return results, {name: times.astype(np.float32) for name, times in each.items()}
 
     def dataset(self, client: Any) -> xr.Dataset:
-        self.check_size()
-        grid, count = self.grid, math.ceil(self.grid.size / self.block_size)
-        plural = "s" * (grid.size != 1)
+        self._check_size()
+        grid, count = self.grid, math.ceil(self.rows.count / self.block_size)
+        configurations = f"{self.rows.count:,} configuration{'s' * (self.rows.count != 1)}"
         announce(
-            f"Replaying {self.requests_each:,} requests on {grid.size:,} configuration{plural}.",
-            points=grid.size * self.requests_each,
+            f"Replaying {self.requests_each:,} requests on {configurations}.",
+            points=self.rows.count * self.requests_each,
         )
         with closing(execute(self, range(count), client=client)) as finished:
             blocks = dict(progress(finished, count, "Replaying"))
         results, times = zip(*(one for block in range(count) for one in blocks[block]), strict=True)
         arrays = {
-            name: np.array([one[name] for one in results], RESULTS[name].dtype).reshape(grid.shape)
-            for name in chosen_results(None, results[0])
+            name: np.array([one[name] for one in results], result_dtype(name)).reshape(self.shape)
+            for name in chosen_results(None, results[0], derived_results(grid))
         }
-        dataset = grid_dataset(grid, arrays, dict.fromkeys(arrays, grid.dimensions))
+        if self.listed:
+            dataset = point_dataset(self.rows, arrays)
+        else:
+            dataset = grid_dataset(grid, arrays, dict.fromkeys(arrays, grid.dimensions))
         return dataset.assign(self._along_requests(times)) if self.keeps_requests else dataset
 
     def _along_requests(self, times: tuple[dict[str, np.ndarray], ...]) -> dict[str, xr.Variable]:
         """Padded with NaN where a configuration has fewer requests than another, or cannot run."""
         lengths = [len(one["request_ttft"]) for one in times if one]
-        variables = {}
+        along, variables = (POINT,) if self.listed else self.grid.dimensions, {}
         for name in ("request_ttft", "request_latency"):
             padded = np.full((len(times), max(lengths, default=self.requests_each)), np.nan, "f4")
             for row, one in zip(padded, times, strict=True):
                 row[: len(one.get(name, ()))] = one.get(name, ())
-            shaped = padded.reshape(*self.grid.shape, -1)
-            variables[name] = xr.Variable(
-                (*self.grid.dimensions, REQUEST), shaped, result_attributes(name)
-            )
+            shaped = padded.reshape(*self.shape, -1)
+            variables[name] = xr.Variable((*along, REQUEST), shaped, result_attributes(name))
         return variables
