@@ -1,6 +1,5 @@
 """The defaults of each kind of batching, decoding and task."""
 
-import functools
 from typing import NamedTuple
 
 from sweep.catalog.architecture import Architecture
@@ -54,7 +53,6 @@ class DraftChoice(NamedTuple):
     follows_scale: bool = True
 
 
-@functools.lru_cache(maxsize=4096)
 def draft_for(model: Architecture, decoding: str, named: Architecture | None) -> DraftChoice:
     """Kinds without a draft get EAGLE's, which then runs for no tokens and takes no memory."""
     if decoding == "mtp":

@@ -28,6 +28,9 @@ class Shape(NamedTuple):
     active_experts: Array
 
 
+SHAPE_SETTINGS = tuple(f"model_{field}" for field in Shape._fields)
+
+
 def shape_of(model: Architecture) -> Shape:
     """Where blocks of one kind differ, the commonest stands for them."""
 
@@ -52,7 +55,20 @@ def reshaped(model: Architecture, shape: Shape) -> Architecture:
         block.model_copy(update={"count": count, **_resized(model, block, own, shape)})
         for block, count in zip(model.blocks, counts, strict=True)
     )
-    return model.model_copy(update={"layers": shape.layers, "width": shape.width, "blocks": blocks})
+    sizes = {"layers": shape.layers, "width": shape.width, "blocks": blocks}
+    # Beside a traced array, JAX would take a Python integer as 32 bits.
+    return model.model_copy(update={**sizes, "lookups": float(model.lookups)})
+
+
+def whole_copy(model: Architecture, shape: Shape) -> Architecture:
+    """`reshaped` for one shape, in integers, and under an id that nothing is published for."""
+
+    def whole(record: Any) -> dict[str, int]:
+        return {name: round(size) for name, size in record if isinstance(size, float)}
+
+    copy = reshaped(model, shape)
+    blocks = tuple(block.model_copy(update=whole(block)) for block in copy.blocks if block.count)
+    return copy.model_copy(update={**whole(copy), "id": f"{model.id} (changed)", "blocks": blocks})
 
 
 def _resized(model: Architecture, block: Sublayer, own: Shape, shape: Shape) -> dict[str, Any]:

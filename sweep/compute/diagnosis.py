@@ -75,7 +75,9 @@ def launch_gaps(grid: Grid) -> list[str]:
     if not engine.loads:
         return [f"{engine.title} is not software that can be launched"]
     gaps = []
-    if not loading.exists(model) or resolved_configuration(grid).scale not in (None, 1):
+    config = resolved_configuration(grid)
+    reshaped = config.reshaped is not None and config.reshaped.changed
+    if not loading.exists(model) or reshaped or config.scale not in (None, 1):
         gaps.append("the grid changes this model, so no checkpoint matches it")
     elif loading.checkpoint_for(engine, model, precision, vendor) is None:
         gaps.append(

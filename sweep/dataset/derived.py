@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import jax
 import numpy as np
 
+from sweep.catalog.shapes import SHAPE_SETTINGS
 from sweep.dataset.results import RESULTS, Result
 from sweep.errors import SweepError, at, unknown
 from sweep.grid import expressions
@@ -20,6 +21,7 @@ from sweep.grid.formulas import Formula, compute, name_taken, needed_for, plain_
 from sweep.grid.goals import split_outside_brackets
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS, folded_key
+from sweep.grid.shapes import chosen_shape
 from sweep.physics.arrays import Array, on_numpy, xp
 from sweep.physics.predict import priced
 from sweep.physics.records.configuration import Configuration
@@ -160,8 +162,8 @@ def _setting_value(
     name: str, settings: Mapping[str, Array], config: Configuration, results: Mapping[str, Array]
 ) -> Array | None:
     """The number that a setting stands for, be it given as "2x", as a word or not at all."""
-    if name not in SETTINGS:
-        return None
+    if name not in SETTINGS or name in SHAPE_SETTINGS:
+        return settings.get(name)
     setting = SETTINGS[name]
     special = {
         "offload": results["offloaded"],
@@ -188,7 +190,10 @@ def derived_configuration(grid: Grid, columns: Mapping[str, Column]) -> Configur
     settings = {
         name: choices.amount(name)
         for name in plain_inputs(formulas)
-        if name in columns and not SETTINGS[name].record
+        if name in choices.columns and not SETTINGS[name].record
     }
+    if shaped := set(SHAPE_SETTINGS).intersection(plain_inputs(formulas)):
+        shape = dict(zip(SHAPE_SETTINGS, chosen_shape(choices), strict=True))
+        settings |= {name: shape[name] for name in shaped}
     derivation = _Derivation(formulas, tuple(grid.derived))
     return config._replace(derived=jax.tree_util.Partial(derivation, settings))

@@ -34,6 +34,7 @@ FUNCTIONS = ("replay", "size")
 """A result that `needs` one of these has no formula."""
 
 _RUN, _ALWAYS = True, False
+A_CHANGED_SHAPE = "model_layers or another shape setting"
 _TIMES = {
     "ttft": "the time to the first token",
     "tpot": "each request's mean time of a later token",
@@ -54,6 +55,9 @@ RESULTS = {result.name: result for result in (
            gains_with_load=True),
     Result("quality", "1", "more", _ALWAYS,
            "Score on the benchmark, after quantisation and strategy", share=True),
+    Result("quality_estimated", "1", "less", _ALWAYS,
+           "1 where quality comes from a scaling law, not from a score of this model",
+           "int8", needs=A_CHANGED_SHAPE),
     Result("ttft", "s", "less", _RUN, "Mean time to the first token"),
     Result("tpot", "s", "less", _RUN, "Mean time of each later token", detail=True),
     Result("latency", "s", "less", _RUN, "Mean time of a whole request"),

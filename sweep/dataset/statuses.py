@@ -17,6 +17,11 @@ class Advice(NamedTuple):
 
 
 ADVICE = {
+    "model_not_possible": Advice(
+        "the model cannot have that shape",
+        "KV heads must divide its query heads, active experts cannot exceed its experts, and a "
+        "part that it lacks cannot be sized.",
+    ),
     "not_supported": Advice(
         "the engine refuses that chip, format, layout, decoding or offload",
         "`sweep explain` gives the reason.",

@@ -5,9 +5,10 @@ from collections.abc import Callable
 
 from sweep.catalog import mechanisms, quality
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.precisions import cache_element_bytes
+from sweep.catalog.precisions import PRECISIONS, cache_element_bytes
+from sweep.catalog.shapes import Shape
 from sweep.catalog.storage import weight_formats
-from sweep.grid import limits, pools, traffic
+from sweep.grid import limits, pools, shapes, traffic
 from sweep.grid.choices import Choices
 from sweep.grid.columns import NameColumn, distinct, look_up, mapped, paired
 from sweep.physics.arrays import Array
@@ -25,9 +26,14 @@ from sweep.physics.records.model import Cache, Model
 
 _numbers = functools.lru_cache(maxsize=1024)(Architecture.numbers)
 _formats = functools.lru_cache(maxsize=4096)(weight_formats)
+_draft_for = functools.lru_cache(maxsize=4096)(mechanisms.draft_for)
 
 
 def configuration(choices: Choices) -> Configuration:
+    return _with_shapes(choices) if shapes.is_reshaped(choices) else _of_named_models(choices)
+
+
+def _of_named_models(choices: Choices) -> Configuration:
     engine, chips = choices.names("engine"), pools.chips_of(choices)
     containers = _containers(choices)
     return Configuration(
@@ -51,15 +57,45 @@ def configuration(choices: Choices) -> Configuration:
     )
 
 
+def _with_shapes(choices: Choices) -> Configuration:
+    """The configuration of each model's stand-in, with the numbers of the chosen shape put in."""
+    # A GGUF recipe picks each matrix's format by its size. Otherwise only an engine's limits on tp
+    # depend on the shape, through the rows of the feed-forward blocks.
+    precisions = [PRECISIONS.get(name) for name in choices.names("precision").values]
+    by_recipe = "gguf" in _containers(choices).values or any(p and p.recipe for p in precisions)
+    fields = Shape._fields if by_recipe else ("ffn_width",)
+    config = _of_named_models(shapes.with_stand_ins(choices, fields))
+
+    def numbers(model: Architecture, like: Model) -> Model:
+        return _padded(model.numbers(), len(like.caches))
+
+    models = shapes.for_each_model(choices, lambda model: numbers(model, config.model))
+    if (decoding := config.decoding) is not None:
+        chosen, usual = _draft_choices(choices), decoding.draft
+
+        def drafts(model: Architecture) -> Model:
+            each = (mechanisms.draft_for(model, *pair).architecture for pair in chosen.values)
+            return shapes.select([numbers(one, usual.model) for one in each], chosen.index)
+
+        decoding = decoding._replace(
+            draft=usual._replace(model=shapes.for_each_model(choices, drafts))
+        )
+    return config._replace(
+        model=limits.with_full_windows(models, choices, pools.chips_of(choices)),
+        decoding=decoding,
+        quality=_quality(choices),
+        reshaped=shapes.reshaping(choices),
+    )
+
+
 def _models(models: NameColumn) -> Model:
-    """Models with fewer kinds of cache than the others are padded with empty ones."""
     kinds = max(1, *(len(_numbers(model).caches) for model in models.values))
+    return look_up(lambda model: _padded(_numbers(model), kinds), models)
 
-    def padded(model: Architecture) -> Model:
-        own = _numbers(model)
-        return own._replace(caches=own.caches + (Cache(),) * (kinds - len(own.caches)))
 
-    return look_up(padded, models)
+def _padded(model: Model, kinds: int) -> Model:
+    """A model with fewer kinds of cache than others in its grid gets empty ones."""
+    return model._replace(caches=model.caches + (Cache(),) * (kinds - len(model.caches)))
 
 
 def _containers(choices: Choices) -> NameColumn:
@@ -117,12 +153,18 @@ def _static(choices: Choices) -> Static | None:
     return choices.with_fields("batching", Static(full, timed, mechanisms.DEPARTURE_INTERVAL))
 
 
+def _draft_choices(choices: Choices) -> NameColumn:
+    """Pairs of the word of `decoding` and the named draft."""
+    kinds, drafts = choices.names("decoding"), choices.names("decoding_draft")
+    return paired(lambda kind, draft: (kind, draft), kinds, drafts)
+
+
 def _decoding(choices: Choices) -> Decoding | None:
     if not choices.offers("decoding", *mechanisms.FASTER_DECODINGS):
         return None
     model, kind = choices.names("model"), choices.names("decoding")
-    chosen = paired(lambda name, draft: (name, draft), kind, choices.names("decoding_draft"))
-    drafts = paired(lambda one, choice: mechanisms.draft_for(one, *choice), model, chosen)
+    chosen = _draft_choices(choices)
+    drafts = paired(lambda one, choice: _draft_for(one, *choice), model, chosen)
     architectures = NameColumn([draft.architecture for draft in drafts.values], drafts.index)
     draft = Draft(
         model=_models(architectures),

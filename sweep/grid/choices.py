@@ -11,7 +11,7 @@ from sweep.grid.columns import Column, NameColumn, NumberColumn, look_up
 from sweep.grid.settings import SETTINGS
 from sweep.grid.supplied import with_supplied
 from sweep.grid.values import Records
-from sweep.physics.arrays import Array
+from sweep.physics.arrays import Array, library_of
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,16 @@ class Choices:
     def with_fields(self, name: str, record: Any) -> Any:
         """`record` with each `<name>_<field>` setting applied, and kept within its range."""
         changes = {
-            setting.field: _within(self.numbers(key).over(getattr(record, setting.field)), key)
+            setting.field: _within(self.numbers(key), getattr(record, setting.field), key)
             for key in self.columns
             if (setting := SETTINGS[key]).record == name and setting.numeric
         }
         return record._replace(**changes)
 
 
-def _within(value: Array, name: str) -> Array:
+def _within(column: NumberColumn, own: Array, name: str) -> Array:
     """A multiple can leave a field's range, as 2x an acceptance of 0.8 does."""
-    if not isinstance(value, np.ndarray | np.floating):
+    value = column.over(own)
+    if value is column.amount:
         return value
-    return np.clip(value, SETTINGS[name].low, SETTINGS[name].high)
+    return library_of(value).clip(value, SETTINGS[name].low, SETTINGS[name].high)

@@ -6,6 +6,7 @@ from typing import Any, get_args
 
 from sweep.catalog.chip_ranges import CHIP_RANGES, LinkTopology, MemoryKind
 from sweep.catalog.engines import ENGINE_WORDS
+from sweep.catalog.layers import MAX_LAYERS
 from sweep.catalog.precisions import CACHE_PRECISIONS, PRECISIONS
 from sweep.catalog.workloads.lengths import INPUT_NAMES, MOST_TOKENS, OUTPUT_NAMES
 from sweep.errors import SweepError, quoted, unknown
@@ -43,6 +44,10 @@ def _chip_field(field: str, help: str, unit: str, **others: Any) -> Setting:
     return Setting(f"hardware_{field}", help, None, unit, *CHIP_RANGES[field], log=True, **others)
 
 
+def _shape_field(field: str, help: str, most: int = 2**20) -> Setting:
+    return Setting(f"model_{field}", help, None, "1", 1, most, whole=True, log=True)
+
+
 RECORDS = ("model", "hardware", "engine", "batching", "decoding", "strategy", "task")
 
 # fmt: off
@@ -51,6 +56,12 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("model_quality", "Your own score for the model", None, "1", high=1),
     Setting("model_scale", "A model of the same proportions with this many times the parameters",
             None, "1", 1e-3, 1e3, log=True),
+    _shape_field("layers", "Layers of the model", MAX_LAYERS),
+    _shape_field("width", "Its hidden size; the query heads and their size stay"),
+    _shape_field("ffn_width", "Inner width of one expert or, in a dense model, of an MLP"),
+    _shape_field("kv_heads", "Key-value heads; they must divide the query heads"),
+    _shape_field("experts", "Routed experts in a layer"),
+    _shape_field("active_experts", "Routed experts that one token uses"),
 
     Setting("hardware", "A catalogue id, or all"),
     _chip_field("memory", "Memory of one chip", "bytes"),

@@ -8,6 +8,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.dataset.provenance import without_tags
+from sweep.dataset.statuses import ADVICE
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.physics.records.flags import STATUSES
@@ -18,18 +19,6 @@ Hurdle: TypeAlias = str | Limit
 ATTRIBUTE = "no_answer"
 GROUPS_ATTRIBUTE = "empty_groups"
 
-# In the order that a configuration meets them.
-_FAULTS = {
-    "not_supported": "the engine does not run on the chip, the model lacks the layers for that "
-    "decoding, or the chip has no host to offload to. Try another engine, decoding or offload.",
-    "shard_not_possible": "the model cannot be split that way. Try other shards.",
-    "context_too_long": "the context is longer than the model takes. Give fewer tokens.",
-    "weights_do_not_fit": "the weights do not fit in memory. Use more chips or fewer bits.",
-    "cache_does_not_fit": "the weights fit, but the cache does not. "
-    "Lower batch or the lengths, or use more chips or a smaller kv_precision.",
-    "overloaded": "requests arrive faster than they are served. "
-    "Lower request_rate, or raise batch.",
-}
 _UNKNOWN_STATUS = "an unknown status"
 _ALWAYS_SHOWN = ("model", "hardware")
 _MOST_GROUPS, _MOST_NAMED = 100_000, 4
@@ -46,7 +35,7 @@ class Miss(NamedTuple):
 def _hurdles(criteria: Criteria) -> list[Hurdle]:
     """Limits on settings, each reason not to run, limits on results, then finite objectives."""
     others = (limit for limit in criteria.limits if limit not in criteria.scope)
-    return [*criteria.scope, _UNKNOWN_STATUS, *_FAULTS, *others, *criteria.goals.objectives]
+    return [*criteria.scope, _UNKNOWN_STATUS, *ADVICE, *others, *criteria.goals.objectives]
 
 
 def nearest_miss(criteria: Criteria, columns: Mapping[str, np.ndarray]) -> Miss | None:
@@ -72,7 +61,7 @@ def _clears(hurdle: Hurdle, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     status = columns.get("status", np.zeros((), int))
     if hurdle == _UNKNOWN_STATUS:
         return (status >= 0) & (status < len(STATUSES))
-    return status != STATUSES.index(hurdle) if hurdle in _FAULTS else np.isfinite(columns[hurdle])
+    return status != STATUSES.index(hurdle) if hurdle in ADVICE else np.isfinite(columns[hurdle])
 
 
 def _distance(
@@ -100,9 +89,9 @@ def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
         return f"{none}{runs} meets {hurdle.constraint}. {_shortfall(criteria, hurdle, nearest)}"
     if hurdle == _UNKNOWN_STATUS:
         return f"{none} has a status of 0."
-    if hurdle in _FAULTS:
+    if hurdle in ADVICE:
         where += _memory_needed(nearest, hurdle)
-        return f"{none} can run: {_FAULTS[hurdle]} Nearest miss: {where}."
+        return f"{none} can run: {ADVICE[hurdle].clause} Nearest miss: {where}."
     return f"{none} both runs and has a finite {hurdle}.{_score_hint(criteria, hurdle)}"
 
 

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.catalog.shapes import SHAPE_SETTINGS
 from sweep.dataset.derived import check_input, derived_results, grid_formulas
 from sweep.dataset.labels import attributes_of, derived_entry, grid_coordinates, result_attributes
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import A_CHANGED_SHAPE, RESULTS
 from sweep.errors import at
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
@@ -76,6 +77,8 @@ def grid_quantities(grid: Grid) -> dict[str, Quantity]:
     used = {"", *grid.intervals} | {
         name for name, axis in grid.axes.items() if any(v is not None for v in axis.values)
     }
+    if not used.isdisjoint(SHAPE_SETTINGS):
+        used.add(A_CHANGED_SHAPE)
     found = settings | {name: _numeric(name, {}) for name in RESULTS if RESULTS[name].needs in used}
     entries = derived_results(grid)
     for formula in grid_formulas(grid):

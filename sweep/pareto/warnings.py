@@ -7,12 +7,16 @@ import numpy as np
 import xarray as xr
 
 from sweep.catalog.scores import BENCHMARKS, published_score
+from sweep.catalog.shapes import SHAPE_SETTINGS, Shape
 from sweep.dataset.labels import derived_entry
+from sweep.dataset.provenance import records_of
 from sweep.errors import listed, warn
 from sweep.grid.goals import Goals
 from sweep.grid.recorded import recorded
+from sweep.grid.shapes import relative_shape
 
 FEW_TOKENS = 1000  # thinking takes thousands
+MOST_DISTORTION = 3.0  # of a proportion that the scaling law does not see, against the real model's
 
 
 def warn_of_unscored(models: Collection[str]) -> None:
@@ -25,7 +29,7 @@ def warn_of_unscored(models: Collection[str]) -> None:
 
 
 def warn_if_not_comparable(front: xr.Dataset, goals: Goals) -> None:
-    """Warn where a goal compares prices of different kinds, or scores that need more tokens."""
+    """Warn where a goal compares prices of different kinds, or scores that may not hold."""
     named = {*goals.objectives, *(constraint.name for constraint in goals.subject_to)}
     for name in named & set(front.variables):
         if derived := derived_entry(name, front[name].attrs):
@@ -34,6 +38,8 @@ def warn_if_not_comparable(front: xr.Dataset, goals: Goals) -> None:
         warn_of_prices(front)
     if named & {"quality", "task_success"}:
         warn_of_thinking(front)
+    if not set(SHAPE_SETTINGS).isdisjoint(front.variables):
+        warn_of_odd_shapes(front)
 
 
 def distinct_settings(front: xr.Dataset, **defaults: Any) -> set[tuple[Any, ...]]:
@@ -90,4 +96,40 @@ def warn_of_thinking(front: xr.Dataset) -> None:
             f"the quality of {listed(sorted(thinkers))} was scored with thinking, which takes "
             f"thousands of tokens, but output_tokens is under {FEW_TOKENS}. "
             'Raise it, or set reasoning = "off".'
+        )
+
+
+def _proportions(ratio: Shape) -> dict[str, Any]:
+    """Of a shape given as multiples of the real model's: the same for each of its proportions."""
+    return {
+        "width over depth": ratio.width / ratio.layers,
+        "active feed-forward width over width": ratio.ffn_width
+        * ratio.active_experts
+        / ratio.width,
+        "width over that of attention": ratio.width,
+        "number of layers": ratio.layers,
+        "number of KV heads": ratio.kv_heads,
+        "number of active experts": ratio.active_experts,
+        "share of active experts": ratio.active_experts / ratio.experts,
+    }
+
+
+def warn_of_odd_shapes(front: xr.Dataset) -> None:
+    """Quality follows only total and active parameters, so a search may distort the rest."""
+    models, worst = records_of(front).models, dict[str, tuple[float, float, str]]()
+    for model, *labels in distinct_settings(
+        front, model="", **dict.fromkeys(SHAPE_SETTINGS, "none")
+    ):
+        if model not in models:
+            continue
+        ratios = relative_shape(dict(zip(SHAPE_SETTINGS, labels, strict=True)), models[model])
+        for name, ratio in _proportions(ratios).items():
+            if (distortion := max(ratio, 1 / ratio)) > MOST_DISTORTION:
+                worst[name] = max(worst.get(name, (0.0, 0.0, "")), (distortion, ratio, model))
+    if worst:
+        found = (f"{ratio:.3g} times {model}'s {name}" for name, (_, ratio, model) in worst.items())
+        warn(
+            f"the front has a shape far from the real model's, with {listed(found)}. "
+            "Its quality is an estimate from total and active parameters alone, and may be too "
+            'high. Narrow the ranges, or add a limit such as "model_width / model_layers <= 200".'
         )

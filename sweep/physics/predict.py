@@ -6,13 +6,14 @@ from sweep.physics.arrays import Array, Mask, xp
 from sweep.physics.numerics import materialize
 from sweep.physics.outcomes.pricing import estimated_price
 from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
+from sweep.physics.outcomes.scaling_law import dense_equivalent
 from sweep.physics.outcomes.serving import serving_results
 from sweep.physics.outcomes.strategy import passes
 from sweep.physics.outcomes.task import last_step
 from sweep.physics.outcomes.uncertainty import uncertainty
 from sweep.physics.placement import layout, limits
 from sweep.physics.placement.memory import Memory, memory
-from sweep.physics.placement.model_size import active_parameters, parameters, scaled
+from sweep.physics.placement.model_size import active_parameters, parameters, routed_share, scaled
 from sweep.physics.records.configuration import DEGREES, Configuration, Offload, Pool, Traffic
 from sweep.physics.records.flags import STATUSES
 
@@ -20,8 +21,15 @@ from sweep.physics.records.flags import STATUSES
 def _quality(config: Configuration) -> Array:
     score, weight_loss, cache_loss, constants = config.quality
     size, value = parameters(config.model), score.value
+    scored_size, growth = size, config.scale
+    if config.reshaped is not None:
+        scored_size = config.reshaped.real_parameters
+        real = dense_equivalent(scored_size, config.reshaped.real_active_parameters)
+        ratio = dense_equivalent(size, active_parameters(config.model)) / real
+        growth = ratio if growth is None else ratio * growth
+    if growth is not None:
+        value = scaled_score(score, scored_size, growth, constants)
     if config.scale is not None:
-        value = scaled_score(score, size, config.scale, constants)
         size = size * config.scale
     value = value * kept_share(weight_loss, cache_loss, size, constants)
     if config.strategy is not None:
@@ -83,6 +91,8 @@ def _obtainable(config: Configuration) -> Mask:
     exists = config.pool.limits.obtainable > 0
     if config.scale is not None:
         exists = exists & (config.scale == 1)
+    if config.reshaped is not None:
+        exists = exists & (config.reshaped.changed == 0)
     if config.static is not None:
         exists = exists & (config.static.full + config.static.timed == 0)
     if config.disaggregated is not None:
@@ -108,6 +118,8 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mas
         "shard_not_possible": materialize(xp.logical_not(possible)),
         "not_supported": unsupported,
     }
+    if config.reshaped is not None:
+        faults["model_not_possible"] = config.reshaped.possible == 0
     if config.disaggregated is not None:
         used, pool = config.disaggregated
         alone, prompt = config._replace(pool=pool, disaggregated=None), one_prompt(peak)
@@ -124,7 +136,15 @@ def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
         used, pool = config.disaggregated
         held = memory(config, pool, one_prompt(peak))
         margins["prefill_margin"] = xp.where(used > 0, held.margin, 0.5)
+    if config.reshaped is not None:
+        margins["shape_margin"] = 1 - routed_share(config.model)
     return margins
+
+
+def full_batch_margin(config: Configuration) -> Array:
+    """`memory_margin` in a named layout, with every place in the batch taken, as `auto` sees it."""
+    peak = peak_traffic(config)._replace(request_rate=None)
+    return memory(_rescaled(config), config.pool, peak).margin
 
 
 def _status(faults: dict[str, Mask]) -> Array:
@@ -138,7 +158,7 @@ def predict(config: Configuration) -> dict[str, Array]:
     """Every result, finite even where the configuration cannot run.
 
     Besides the public ones it gives `<part>_time`, `reserved_memory`, `offloaded`, `load`,
-    `context_margin` and, when disaggregated, `prefill_margin`.
+    `places` (`max_batch` before rounding) and the margins of `_further_margins`.
     """
     quality = _quality(config)
     peak = peak_traffic(config)
@@ -148,6 +168,10 @@ def predict(config: Configuration) -> dict[str, Array]:
     faults = _faults(config, peak, held)
     if config.traffic.request_rate is not None:
         faults = {"overloaded": results["load"] >= 1} | faults
+
+    if config.reshaped is not None:
+        scaled_too = config.scale is not None and config.scale != 1
+        results["quality_estimated"] = 1.0 * ((config.reshaped.changed > 0) | scaled_too)
 
     shard, status = config.pool.shard, materialize(_status(faults))
     starts = (status == STATUSES.index("ok")) | (status == STATUSES.index("overloaded"))
@@ -166,6 +190,7 @@ def predict(config: Configuration) -> dict[str, Array]:
         "uncertainty": uncertainty(config, config.pool, held.offload, results["load"]),
         "reserved_memory": held.reserve,
         "offloaded": held.offload,
+        "places": held.places,
         **_further_margins(config, peak),
     }
 

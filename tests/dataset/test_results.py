@@ -5,6 +5,7 @@ from sweep.dataset.results import FUNCTIONS, RESULTS
 from sweep.grid.units import UNITS
 
 EVERY_FEATURE = {"model": "Qwen3-32B", "hardware": "h100-sxm", "task": "agent", "request_rate": 0.1}
+EVERY_FEATURE["model_layers"] = 48
 FORMULAS = {name: result for name, result in RESULTS.items() if result.needs not in FUNCTIONS}
 
 

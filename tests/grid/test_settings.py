@@ -61,7 +61,8 @@ def test_every_numeric_setting_reaches_the_physics(name):
     unit = "" if setting.unit == "1" else setting.unit
     low = max(setting.low, min(2, setting.high / 4))
     values = [f"{low} {unit}", f"{2 * low} {unit}"]
-    assert numbers_of(**{name: values[0]}) != numbers_of(**{name: values[1]})
+    routed = {"model": "Qwen3-30B-A3B"} if name.endswith("experts") else {}
+    assert numbers_of(**routed, **{name: values[0]}) != numbers_of(**routed, **{name: values[1]})
 
 
 @pytest.mark.parametrize("field", NUMERIC_FIELDS)

@@ -81,7 +81,8 @@ def attention_parameters(model: Model, shard: Shard) -> Array:
 
 def expert_share(model: Model, shard: Shard) -> Array:
     """The share of the routed experts' weights on the fullest chip."""
-    in_group = whole_up(model.experts / shard.ep) / model.experts
+    experts = xp.round(model.experts)  # A share of whole experts has no slope, but their bytes do.
+    in_group = whole_up(experts / shard.ep) / experts
     return in_group * shard.ep / (shard.tp * shard.dp)
 
 
@@ -120,7 +121,7 @@ def cache_bytes(model: Model, kv_bytes: Array, shard: Shard, tokens: Array) -> A
 
 def stage_share(model: Model, shard: Shard) -> Array:
     """The share of the layers in the fullest stage."""
-    return stages.most_layers(model, shard.pp) / model.layers
+    return stages.fullest_share(model, shard.pp)
 
 
 def _stage_caches(model: Model, shard: Shard) -> Model:

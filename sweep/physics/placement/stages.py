@@ -28,14 +28,23 @@ def layers_by_stage(layers: int, stages: int) -> list[int]:
     return [each + (stages - 1 - left_over <= stage < stages - 1) for stage in range(stages)]
 
 
+def _in_whole_layers(model: Model) -> Model:
+    """An optimiser may ask for 40.3 layers. A stage's share then has no slope, but its bytes do."""
+    return model._replace(layers=xp.round(model.layers), dense_layers=xp.round(model.dense_layers))
+
+
 def most_layers(model: Model, pp: Array) -> Array:
-    return whole_up(model.layers / pp)
+    return whole_up(xp.round(model.layers) / pp)
+
+
+def fullest_share(model: Model, pp: Array) -> Array:
+    return most_layers(model, pp) / xp.round(model.layers)
 
 
 def share_of_kind(model: Model, layers: Array, count: Array) -> Array:
     """The most that a run of `layers` holds of `count` layers spread evenly through the model."""
-    count = at_least(count, 1.0)
-    return whole_up(layers * count / model.layers) / count
+    count = at_least(xp.round(count), 1.0)
+    return whole_up(layers * count / xp.round(model.layers)) / count
 
 
 def _stage(model: Model, layers: Array, is_first: Array) -> Stage:
@@ -54,6 +63,7 @@ def _stage(model: Model, layers: Array, is_first: Array) -> Stage:
 
 def first_middle_last(model: Model, pp: Array) -> tuple[Stage, Stage, Stage]:
     """The first stage, the fullest of those between, and the last. Two stages have none between."""
+    model = _in_whole_layers(model)
     fewest, most = xp.floor(model.layers / pp * (1 + 1e-6)), most_layers(model, pp)
     first = at_least(fewest, model.layers - fewest - (pp - 2) * most)
     return (

@@ -158,6 +158,15 @@ class Pricing(NamedTuple):
     fit: PriceFit
 
 
+class Reshaped(NamedTuple):
+    """Where settings give `model` another shape: what is known of it, and of the real model."""
+
+    changed: Array  # flags
+    possible: Array
+    real_parameters: Array
+    real_active_parameters: Array
+
+
 class Configuration(NamedTuple):
     model: Model
     formats: Formats
@@ -168,6 +177,7 @@ class Configuration(NamedTuple):
     quality: Quality
     errors: Errors
     scale: Array | None = None
+    reshaped: Reshaped | None = None
     pricing: Pricing | None = None
     static: Static | None = None
     disaggregated: Disaggregated | None = None

@@ -9,5 +9,6 @@ STATUSES = (
     "not_supported",
     "overloaded",
     "not_replayable",
+    "model_not_possible",
 )
 BOTTLENECKS = ("none", "weights", "cache", "compute", "network", "overhead", "prefill", "host_link")

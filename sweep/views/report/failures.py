@@ -5,19 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from sweep.dataset.statuses import ADVICE
 from sweep.physics.records.flags import STATUSES
 from sweep.views.figures.style import label_text
 from sweep.views.report.notes import Note
 
-_REASONS = {
-    "weights_do_not_fit": "The weights exceed the chips' memory. Use more chips or fewer bits.",
-    "cache_does_not_fit": "The weights fit, but not the batch's cache. "
-    "Lower batch or the lengths, or use more chips or a smaller kv_precision.",
-    "shard_not_possible": "The model's heads, layers or experts cannot be split that way.",
-    "context_too_long": "Input and output together are longer than the model takes.",
-    "not_supported": "The chip, engine or model lacks that engine, decoding or offload.",
-    "overloaded": "Requests come faster than they are served. Lower request_rate, or raise batch.",
-    "not_replayable": "A replay has no scheduler for these settings. The formulas do: use run.",
+_REASONS = {status: advice.sentence for status, advice in ADVICE.items()} | {
     "no_reason_stored": "The dataset has no figures here, and no status to say why.",
 }
 _CODES = (*STATUSES, "no_reason_stored")

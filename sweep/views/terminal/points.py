@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.catalog.quality import STRATEGIES
+from sweep.catalog.shapes import SHAPE_SETTINGS
 from sweep.dataset.labels import POINT
 from sweep.dataset.provenance import is_set, records_of, without_tags
 from sweep.grid.goals import Goals
@@ -35,7 +36,14 @@ _SHOWN_IF_ROOM = ("task_time", "task_cost", "chips", "ttft", "ttft_p95")
 _ALWAYS_NAMED = ("precision", "shard", "batch", "input_tokens", "output_tokens")
 _PREFIXED = ("bytes", "bytes/s", "FLOP/s")
 _SHORT_UNITS = {"1": "", "tokens/s": "tok/s"}
-_QUALITY_SETTINGS = ("model", "model_quality", "model_scale", "benchmark", "reasoning")
+_QUALITY_SETTINGS = (
+    "model",
+    "model_quality",
+    "model_scale",
+    *SHAPE_SETTINGS,
+    "benchmark",
+    "reasoning",
+)
 _DOUBT = "±: four of five like measurements come this near in time per token."
 
 

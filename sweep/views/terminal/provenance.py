@@ -7,6 +7,7 @@ from sweep.catalog.chips import Hardware
 from sweep.catalog.scores import published_score
 from sweep.dataset.provenance import is_set
 from sweep.errors import listed
+from sweep.grid.shapes import relative_shape
 from sweep.grid.units import multiple
 from sweep.grid.values import CHIP_SETTINGS, Records
 from sweep.views.terminal.words import amount
@@ -38,7 +39,7 @@ class Basis(NamedTuple):
 
     def __str__(self) -> str:
         words = _MODES.get(self.score, self.score and "your own score")
-        return f"{words}, estimated for model_scale" if words and self.scaled else words
+        return f"{words}, estimated for another size or shape" if words and self.scaled else words
 
 
 def quality_basis(point: Point, records: Records) -> Basis:
@@ -54,6 +55,10 @@ def quality_basis(point: Point, records: Records) -> Basis:
 
 
 def is_rescaled(point: Point, records: Records) -> bool:
+    """Whether settings give the model another size or shape than its checkpoint's."""
+    model = records.models.get(point["model"])
+    if model is not None and any(ratio != 1 for ratio in relative_shape(point, model)):
+        return True
     scale = point.get("model_scale")
     if is_changed(scale):
         return scale not in (1, "1")
@@ -69,7 +74,7 @@ def quality_note(points: list[Point], bases: list[Basis]) -> str:
         f"{benchmarks}, thinking on or off": bool(scores - {"own"}),
         "? where the source does not say": "unstated" in scores,
         "own is your own score": "own" in scores,
-        "~ is an estimate for model_scale": any(basis.scaled for basis in bases),
+        "~ is an estimate for another size or shape": any(basis.scaled for basis in bases),
     }
     return f"Quality: {'; '.join(text for text, applies in meanings.items() if applies)}."
 
