@@ -21,6 +21,7 @@ from sweep.physics.records.configuration import Configuration
 from sweep.version import __version__
 
 BLOCK_POINTS = 400_000
+NUMPY_POINTS = FEW_POINTS
 
 
 @dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Job:
 
 
 def needs_compiling(points: int) -> bool:
-    return points > FEW_POINTS
+    return points > NUMPY_POINTS
 
 
 def _only(values: np.ndarray, inside: tuple[slice, ...]) -> np.ndarray:

@@ -46,6 +46,7 @@ class Journal:
         self.scratch = Path(f"{self.path}-{digest.hexdigest()[:8]}")
         """Where the output grows. Stray workers of another sweep cannot write there."""
         self._signature = _MAGIC + b"2\n" + digest.digest()
+        self._announced = False
         self._end = 0  # of the last sound record
         self._file: FileIO | None = None
 
@@ -73,13 +74,18 @@ class Journal:
             for record, end in self._records():
                 self._end = end
                 (done.update if take(record) else done.difference_update)(record.blocks)
+        if not self._announced:
+            self._announce(done)
+        return done
+
+    def _announce(self, done: set[int]) -> None:
+        self._announced = True
         if done:
             announce(
                 f"Resuming {self.out}: {len(done):,} block{'s' * (len(done) > 1)} already done."
             )
         elif self.path.exists():
             announce(f"Starting {self.out} afresh: {self.path.name} holds no block of this sweep.")
-        return done
 
     @property
     def nbytes(self) -> int:

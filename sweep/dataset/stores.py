@@ -7,7 +7,7 @@ import xarray as xr
 
 from sweep.dataset import netcdf_store, zarr_store
 from sweep.errors import SweepError
-from sweep.grid.recorded import check_format
+from sweep.grid.recorded import stored_document
 from sweep.io.lazy_store import open_store
 from sweep.io.outputs import STORES, format_of, output_path
 from sweep.io.stores import UNFINISHED, is_store
@@ -26,7 +26,7 @@ def open_result(source: str | PathLike[str] | xr.Dataset) -> xr.Dataset:
         cause = "not a NetCDF-4 file or a Zarr store" if path.exists() else "no such file"
         raise SweepError(f"{path}: {cause}. Give a result that `sweep run` wrote.")
     dataset = open_store(path)
-    check_format(dataset.attrs, str(path))
+    stored_document(dataset.attrs, str(path))  # Refuse a later format, or a broken record.
     return dataset
 
 

@@ -47,16 +47,12 @@ _MEND = "Use the results that were joined one at a time, or run them as one grid
 Document = dict[str, Any]
 
 
-def check_format(attributes: Mapping[str, Any], place: str) -> None:
-    if attributes.get(FORMAT_ATTRIBUTE, FORMAT) > FORMAT:
-        raise SweepError(f"{place}: written by a later version of sweep. Upgrade this one.")
-
-
 def stored_document(attributes: Mapping[str, Any], place: str = "the dataset") -> Document:
     """The grid exactly as it was stored; empty for a dataset from elsewhere."""
+    if attributes.get(FORMAT_ATTRIBUTE, FORMAT) > FORMAT:
+        raise SweepError(f"{place}: written by a later version of sweep. Upgrade this one.")
     if GRID_ATTRIBUTE not in attributes:
         return {}
-    check_format(attributes, place)
     return files.parse_json(attributes[GRID_ATTRIBUTE], f"{place}: its recorded grid")
 
 

@@ -16,6 +16,7 @@ from xarray.backends import BackendArray, BackendEntrypoint, CachingFileManager,
 from xarray.core import indexing
 
 from sweep.errors import SweepError, extra_module
+from sweep.io.hdf5_check import check_metadata
 from sweep.io.stores import zarr_marker
 
 # For each variable. The library's own default comes to most of a gigabyte over a whole result.
@@ -103,6 +104,7 @@ class _CheckedBackend(BackendEntrypoint):
 
             dataset = open_zarr(Path(filename_or_obj))
         else:
+            check_metadata(origin.watched)
             file: CachingFileManager[Any] = CachingFileManager(_open_netcdf, origin, mode="r")
             dataset = xr.open_dataset(NetCDF4DataStore(file, mode="r"), engine="store", cache=False)
         for name, variable in dataset.variables.items():

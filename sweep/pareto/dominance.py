@@ -66,6 +66,29 @@ def front_of(points: Candidates, thin: float | None = None) -> Candidates:
     return points.take(kept)
 
 
+def worsened(points: Candidates, slack: np.ndarray | float) -> Candidates:
+    """With each objective worse by its share in `slack`."""
+    return points._replace(scores=points.scores + slack * np.abs(points.scores))
+
+
+def near_front(points: Candidates, slack: np.ndarray) -> Candidates:
+    """The front, and every point that would reach it if it were better by `slack`."""
+    kept = []
+    for rows in members(points.groups):
+        group = points.take(rows)
+        near = undominated(group.scores)
+        front, improved = group.scores[near], worsened(group, -slack).scores
+        # Improved points can hide one another, so this repeats until it finds no more.
+        while len(rest := np.flatnonzero(~near)):
+            reaching = undominated(np.vstack([improved[rest], front]))[: len(rest)]
+            if not reaching.any():
+                break
+            near[rest[reaching]] = True
+        kept.append(rows[near])
+    chosen = np.concatenate(kept)
+    return points.take(chosen[np.argsort(points.scores[chosen, 0], kind="stable")])
+
+
 def _boxes(scores: np.ndarray, width: float) -> np.ndarray:
     least = np.finfo(float).tiny
     steps = (np.log(np.abs(scores) + least) - np.log(least)) / np.log1p(width)

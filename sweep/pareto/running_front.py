@@ -10,7 +10,7 @@ import numpy as np
 from sweep.errors import SweepError
 from sweep.grid.goals import COMPARISONS
 from sweep.pareto.criteria import Criteria
-from sweep.pareto.dominance import Candidates, front_of, joined, spaced
+from sweep.pareto.dominance import Candidates, front_of, joined, near_front, spaced, worsened
 from sweep.pareto.no_answer import Miss, nearest_miss
 from sweep.pareto.staircase import below_staircase
 from sweep.physics.records.flags import STATUSES
@@ -43,6 +43,18 @@ class Block:
     def at(self, name: str, inside: Sequence[np.ndarray]) -> np.ndarray:
         return np.broadcast_to(self.columns[name], self.shape)[tuple(inside)]
 
+    def candidates(self, criteria: Criteria, flat: np.ndarray) -> Candidates:
+        """The points at some flat indices of the block."""
+        inside = np.unravel_index(flat, self.shape)
+        scores = [sign * self.at(name, inside) for name, sign in criteria.signs.items()]
+        groups = [_group_key(self.at(name, inside)) for name in criteria.goals.per]
+        return Candidates(
+            self.places(inside),
+            np.array(scores, float).T,
+            np.array(groups, float).reshape(len(groups), len(flat)).T,
+            np.zeros((len(flat), 0)),
+        )
+
 
 class PartialFront(NamedTuple):
     """All that is kept of some blocks."""
@@ -51,6 +63,7 @@ class PartialFront(NamedTuple):
     status_counts: np.ndarray
     miss: Miss | None = None
     unscored: frozenset[int] = frozenset()  # codes of the models left out for want of a score
+    computed: int = 0  # points whose times were computed, where a search skips others
 
     @classmethod
     def none(cls, criteria: Criteria) -> "PartialFront":
@@ -60,10 +73,21 @@ class PartialFront(NamedTuple):
 
 
 class RunningFront:
-    """Adds up findings. Their order makes no difference to the total."""
+    """Merges the fronts of blocks. Their order makes no difference to the total.
 
-    def __init__(self, criteria: Criteria, thin: float | None = None) -> None:
+    `rivals` is a sample of the front so far, for later blocks to be tried against. With `slack`, a
+    share for each objective, it also keeps the points that are within that of the front.
+    """
+
+    def __init__(
+        self,
+        criteria: Criteria,
+        thin: float | None = None,
+        slack: np.ndarray | None = None,
+        most_rivals: int = RIVALS,
+    ) -> None:
         self._found, self._thin = PartialFront.none(criteria), thin
+        self._slack, self._most_rivals = slack, most_rivals
         self._waiting: list[Candidates] = []
         self._waiting_points = 0
         self.rivals = self._found.front
@@ -73,6 +97,7 @@ class RunningFront:
             status_counts=self._found.status_counts + other.status_counts,
             miss=min(filter(None, (self._found.miss, other.miss)), default=None),
             unscored=self._found.unscored | other.unscored,
+            computed=self._found.computed + other.computed,
         )
         if other.front.size:
             self._waiting.append(other.front)
@@ -88,7 +113,10 @@ class RunningFront:
 
     def _merge(self) -> None:
         parts = [part for part in (self._found.front, *self._waiting) if part.size]
-        front = front_of(joined(parts), self._thin)
+        if self._slack is None or self._thin:
+            front = front_of(joined(parts), self._thin)
+        else:
+            front = near_front(joined(parts), self._slack)
         if front.size > MAX_FRONT:
             raise SweepError(
                 f"the front has grown past the limit of {MAX_FRONT:,} points. Drop an objective or "
@@ -96,7 +124,7 @@ class RunningFront:
             )
         self._found = self._found._replace(front=front)
         self._waiting, self._waiting_points = [], 0
-        sample = front.spread(RIVALS)
+        sample = front.spread(self._most_rivals)
         self.rivals = sample._replace(carried=sample.carried[:, :0])
 
 
@@ -160,41 +188,36 @@ def block_miss(block: Block, criteria: Criteria) -> Miss | None:
     return miss._replace(place=int(block.places(inside)[0]))
 
 
-def unbeaten(block: Block, criteria: Criteria, mask: np.ndarray, rivals: Candidates) -> Candidates:
+def unbeaten(
+    block: Block,
+    criteria: Criteria,
+    mask: np.ndarray,
+    rivals: Candidates,
+    slack: np.ndarray | float = 0.0,
+) -> Candidates:
     """The masked points, less most of those that a rival, or one of their own, beats.
 
     A few probes show which rival beats the most, and only such rivals meet the whole block.
+    With `slack`, a share for each objective, a point must be beaten by that much.
     """
-    if criteria.goals.per and len(criteria.signs) == 2:
+    if criteria.goals.per and len(criteria.signs) == 2 and not np.any(slack):
         # A rival beats only its own group, so with many groups rivals take many passes.
         first, second = (sign * block.columns[name] for name, sign in criteria.signs.items())
         keys = [block.columns[name] for name in criteria.goals.per]
         mask = below_staircase(first, second, keys, mask)
     alive = np.flatnonzero(mask)
     while len(alive) > _FEW:
-        probes = _points(block, criteria, alive[spaced(len(alive), _PROBES)])
-        champions = _champions(joined([rivals, probes]), probes)
+        probes = block.candidates(criteria, alive[spaced(len(alive), _PROBES)])
+        champions = _champions(worsened(joined([rivals, probes]), slack), probes)
         for champion in champions:
             mask = mask & ~_beaten(block, criteria, champion)
         before, alive = len(alive), np.flatnonzero(mask)
         if len(alive) > before * 0.7:
             break
-    points = _points(block, criteria, alive)
+    points = block.candidates(criteria, alive)
     if rivals.size and len(alive) <= _FEW:
-        return points.take(np.flatnonzero(~_beats(rivals, points).any(axis=0)))
+        return points.take(np.flatnonzero(~_beats(worsened(rivals, slack), points).any(axis=0)))
     return points
-
-
-def _points(block: Block, criteria: Criteria, flat: np.ndarray) -> Candidates:
-    inside = np.unravel_index(flat, block.shape)
-    scores = [sign * block.at(name, inside) for name, sign in criteria.signs.items()]
-    groups = [_group_key(block.at(name, inside)) for name in criteria.goals.per]
-    return Candidates(
-        block.places(inside),
-        np.array(scores, float).T,
-        np.array(groups, float).reshape(len(groups), len(flat)).T,
-        np.zeros((len(flat), 0)),
-    )
 
 
 def _group_key(values: np.ndarray) -> np.ndarray:

@@ -167,6 +167,7 @@ def predict(config: Configuration) -> dict[str, Array]:
     results = serving_results(config, held, quality)
     faults = _faults(config, peak, held)
     if config.traffic.request_rate is not None:
+        results["status_at_no_load"] = _status(faults)
         faults = {"overloaded": results["load"] >= 1} | faults
 
     if config.reshaped is not None:

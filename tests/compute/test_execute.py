@@ -57,7 +57,7 @@ ON_DEVICES = f"""
 import sys, jax, sweep
 from sweep.compute import job
 
-job.FEW_POINTS = 0
+job.NUMPY_POINTS = 0
 job.BLOCK_POINTS, launch, used = {BLOCK_POINTS}, job.Job.launch, set()
 
 def watched(self, block):

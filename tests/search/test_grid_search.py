@@ -72,7 +72,7 @@ def test_blocks_that_a_setting_rules_out_are_skipped():
 
 
 def interrupt_after(monkeypatch, most):
-    calls, work = [], BlockSearch.__call__
+    calls, work = [], BlockSearch.front
 
     def counted(self, block, rivals):
         calls.append(block)
@@ -80,7 +80,7 @@ def interrupt_after(monkeypatch, most):
             raise KeyboardInterrupt
         return work(self, block, rivals)
 
-    monkeypatch.setattr(BlockSearch, "__call__", counted)
+    monkeypatch.setattr(BlockSearch, "front", counted)
     return calls
 
 

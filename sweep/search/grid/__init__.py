@@ -1,1 +1,1 @@
-"""The exact front of a grid, from one pass over its blocks."""
+"""The exact front of a grid."""

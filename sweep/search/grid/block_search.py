@@ -1,6 +1,6 @@
-"""A grid's blocks, computed and sifted where they are computed: here, or on a worker."""
+"""A grid's blocks, each reduced to its front where it is computed: here, or on a worker."""
 
-import io
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -10,7 +10,6 @@ from sweep.compute.bundle import Bundle
 from sweep.compute.job import Job
 from sweep.pareto.criteria import Criteria
 from sweep.pareto.dominance import Candidates
-from sweep.pareto.no_answer import Miss
 from sweep.pareto.running_front import Block, PartialFront, RunningFront, block_front, block_miss
 from sweep.physics.arrays import Array
 
@@ -28,13 +27,15 @@ class BlockSearch:
     settings: Mapping[str, np.ndarray]  # those that matter, as numbers with every dimension
     shape: tuple[int, ...]
 
-    def bundle(self, bundle: Bundle) -> PartialFront:
+    def __call__(self, bundle: Bundle) -> PartialFront:
         running = RunningFront(self.criteria)
         for number in bundle.blocks:
-            running.add(self(number, bundle.context if bundle.context.size else running.rivals))
+            running.add(
+                self.front(number, bundle.context if bundle.context.size else running.rivals)
+            )
         return running.total()
 
-    def __call__(self, number: int, rivals: Candidates) -> PartialFront:
+    def front(self, number: int, rivals: Candidates) -> PartialFront:
         block = self._settings(number)
         if not self._in_scope(block):
             miss = None if rivals.size else block_miss(block, self.criteria)
@@ -42,6 +43,7 @@ class BlockSearch:
         results = self.job.launch(number)
         needed = {"status", "memory_margin", *self.criteria.goals.names}
         found = block_front(self._with(block, results, needed), self.criteria, rivals)
+        found = found._replace(computed=math.prod(block.shape))
         if not found.front.size:
             return found
         carried = self._carried(block, results, found.front.places)
@@ -49,11 +51,15 @@ class BlockSearch:
 
     def results_at(self, place: int) -> np.ndarray:
         """One row, with a column for each of the job's variables."""
-        tiling = self.job.tiling
-        index = np.unravel_index(place, self.shape)
-        position = [at // side for at, side in zip(index, tiling.block, strict=False)]
-        number = int(np.ravel_multi_index(position, tiling.counts, mode="clip")) if position else 0
+        (number,) = self.blocks_at(np.array([place]))
         return self._carried(self._settings(number), self.job.launch(number), np.array([place]))
+
+    def blocks_at(self, places: np.ndarray) -> list[int]:
+        """The blocks that hold some flat indices of the grid."""
+        tiling, index = self.job.tiling, np.unravel_index(places, self.shape)
+        position = [at // side for at, side in zip(index, tiling.block, strict=False)]
+        numbers = np.ravel_multi_index(position, tiling.counts, mode="clip") if position else [0]
+        return np.unique(numbers).tolist()
 
     def _settings(self, number: int) -> Block:
         """A dimension that changes no result lies whole in every block."""
@@ -91,22 +97,3 @@ class BlockSearch:
 def _cut(values: np.ndarray, region: tuple[slice, ...]) -> np.ndarray:
     parts = zip(region, values.shape, strict=True)
     return values[tuple(part if length > 1 else slice(None) for part, length in parts)]
-
-
-def to_bytes(found: PartialFront) -> bytes:
-    """Plain arrays and no pickle, so that reading a journal cannot run code."""
-    stream = io.BytesIO()
-    miss = found.miss or Miss(0, 0.0, 0)
-    small = [miss.hurdles_left, miss.place, *found.unscored], miss.distance
-    for array in (*found.front, found.status_counts, *small):
-        np.save(stream, array)
-    return stream.getvalue()
-
-
-def from_bytes(payload: bytes) -> PartialFront:
-    stream = io.BytesIO(payload)
-    front = Candidates(*(np.load(stream) for _ in Candidates._fields))
-    status_counts, numbers, distance = (np.load(stream) for _ in range(3))
-    hurdles_left, place, *unscored = numbers.tolist()
-    miss = Miss(hurdles_left, float(distance), place) if hurdles_left else None
-    return PartialFront(front, status_counts, miss, frozenset(unscored))

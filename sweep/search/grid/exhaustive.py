@@ -1,22 +1,24 @@
-"""The exact front of a grid, from one pass over its blocks."""
+"""The exact front of a grid, in memory that does not grow with the grid."""
 
 import json
-from collections.abc import Collection
-from contextlib import closing
+from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from sweep.compute.execute import execute_bundles
+from sweep.compute import job as jobs
+from sweep.compute.devices import on_a_device, usable_devices
 from sweep.compute.job import plan_job
 from sweep.compute.journal import Journal
-from sweep.compute.progress import progress
-from sweep.compute.site import announce_start, device_attribute
+from sweep.compute.site import announce_start, device_attribute, device_block_points
+from sweep.dataset.derived import derived_results
 from sweep.dataset.labels import grid_coordinates, point_dataset
 from sweep.dataset.provenance import with_provenance
-from sweep.dataset.results import result_dtype
+from sweep.dataset.results import RESULTS, result_dtype
 from sweep.errors import SweepError, at
 from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
@@ -29,7 +31,14 @@ from sweep.pareto.no_answer import no_answer
 from sweep.pareto.quantities import encoded, grid_quantities
 from sweep.pareto.running_front import PartialFront, RunningFront
 from sweep.pareto.stored import aligned
-from sweep.search.grid.block_search import BlockSearch, from_bytes, to_bytes
+from sweep.search.grid.block_search import BlockSearch
+from sweep.search.grid.passes import Passes
+from sweep.search.grid.rows import GridRows
+from sweep.search.grid.shortlist import Shortlister
+from sweep.search.grid.sieve import Sieve
+
+SHORTLIST_POINTS = 10**8
+"""From here on, the two further kernels of a first pass repay their compiling."""
 
 _FINEST_THIN = 1e-6  # float32 tells nothing finer apart
 
@@ -68,11 +77,13 @@ class GridSearch:
         self.quantities = grid_quantities(grid)
         check_goals(goals, self.quantities)  # before the slower planning
         self.job = plan_job(grid)
+        self.block_points = device_block_points(grid, effort.client) or jobs.BLOCK_POINTS
         self.shape = grid.shape or (1,)
 
     def fingerprint(self) -> str:
         labels = {name: axis.labels for name, axis in self.grid.axes.items()}
-        return json.dumps([self.job.fingerprint(), labels, self.goals.document(), self.effort.thin])
+        search = self.goals.document(), self.effort.thin, self.block_points
+        return json.dumps([self.job.fingerprint(), labels, search])
 
     def outcome(self, journal: Journal | None = None) -> Outcome:
         announce_start(self.grid, self.job, self.effort.client, "searching")
@@ -84,10 +95,10 @@ class GridSearch:
         )
         why_empty = ""
         if not found.front.size and found.miss is not None:
-            results = self._sifter(criteria).results_at(found.miss.place)
+            results = self._block_search(criteria).results_at(found.miss.place)
             nearest = self._points(np.array([found.miss.place]), results)
             why_empty = no_answer(criteria, found.miss, nearest)
-        skipped = self.grid.size - int(found.status_counts.sum())
+        skipped = self.grid.size - found.computed
         counts = count_attributes(self.grid.size, found.status_counts, skipped)
         front = self._points(found.front.places, found.front.carried)
         front.attrs |= device_attribute(self.job, self.effort.client)
@@ -108,23 +119,38 @@ class GridSearch:
         criteria = check_goals(goals, self.quantities)
         if goals != with_objectives(self.goals, self.quantities, scored=self._scored):
             journal = None  # It holds the first pass, which found nothing with a score.
-        tally, done = RunningFront(criteria, self.effort.thin), set()
-        if journal is not None:
-            done = journal.resume(lambda record: tally.add(from_bytes(record.payload)) or True)
-        # In a shuffled order the running front is soon a good one, and beats most later blocks.
-        order = np.random.default_rng(0).permutation(len(self.job.tiling))
-        blocks = [block for block in order.tolist() if block not in done]
-        work, client = self._sifter(criteria).bundle, self.effort.client
-        finished = execute_bundles(work, blocks, client=client, context=lambda: tally.rivals)
-        bar = progress(finished, len(blocks), "Searching", lambda item: len(item[0]))
-        with closing(finished), closing(bar):
-            for bundled, found in bar:
-                if journal is not None:
-                    journal.append(bundled, to_bytes(found))
-                tally.add(found)
-        return criteria, tally.total()
+        passes = Passes(journal, self.effort.client)
+        exact, blocks = self._block_search(criteria), range(len(self.job.tiling))
+        if self.grid.size >= SHORTLIST_POINTS:
+            first = self._shortlister(criteria, exact)
+            with self._compiling_meanwhile():
+                near = passes.run(first, range(len(first)), first.running_front(), len(blocks))
+            # Without any candidate, only the whole grid tells the nearest miss.
+            if near.front.size:
+                shortlist = exact.blocks_at(near.front.places)
+                found = passes.run(exact, shortlist, RunningFront(criteria, self.effort.thin))
+                if found.front.size:
+                    return criteria, near._replace(front=found.front)
+        return criteria, passes.run(exact, blocks, RunningFront(criteria, self.effort.thin))
 
-    def _sifter(self, criteria: Criteria) -> BlockSearch:
+    @contextmanager
+    def _compiling_meanwhile(self) -> Iterator[None]:
+        """Compile the second pass's kernel beside the first's, since each takes only one core."""
+        with ThreadPoolExecutor(1) as pool:
+            if self.effort.client is None:
+                pool.submit(on_a_device, usable_devices(), self.job.launch, 0)
+            yield
+
+    def _shortlister(self, criteria: Criteria, exact: BlockSearch) -> Shortlister:
+        entries = RESULTS | derived_results(self.grid)
+        timed = (name for name, entry in entries.items() if entry.needs_a_run)
+        sieve = Sieve.of(criteria, frozenset(timed).intersection(criteria.goals.names))
+        rows = GridRows.of(self.job, self.shape)
+        return Shortlister(
+            rows, criteria, sieve, exact.settings, self.block_points, self.effort.thin
+        )
+
+    def _block_search(self, criteria: Criteria) -> BlockSearch:
         dimensions = self.grid.dimensions or ("",)
         everywhere = (slice(None),) * len(dimensions)
         settings = {
