@@ -47,7 +47,7 @@ def preset_records(folder: Path) -> dict[str, object]:
     for name, (file, source) in LOGS.items():
         log = read_log(folder / file)
         workload = summarize(name, log if log.session is None else interleaved(log))
-        records[name] = as_record(replace(workload, digest="", notes=(source,)))
+        records[name] = as_record(replace(workload, digest="", bursts=None, notes=(source,)))
     return json.loads(json.dumps(records), parse_float=lambda text: float(f"{float(text):.5g}"))
 
 

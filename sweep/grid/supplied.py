@@ -28,18 +28,18 @@ def with_supplied(columns: Mapping[str, Column]) -> Mapping[str, Column]:
     if not isinstance(workloads, NameColumn):
         return columns
     filled = {name: _filled(name, columns, workloads) for name in SUPPLIED}
-    if "replicas" in columns:
+    if "replicas" in columns or "workload_scale" in columns:
         filled["request_rate"] = _rate_on_each_replica(columns, workloads)
     return {**columns, **filled}
 
 
 def _rate_on_each_replica(columns: Mapping[str, Column], workloads: NameColumn) -> Column:
-    """Where `replicas` is set, they share the workload's mean rate."""
+    """Where `replicas` or `workload_scale` is set, the replicas share the workload's mean rate."""
     given, scale, replicas = (
         _numbers(columns, name) for name in ("request_rate", "workload_scale", "replicas")
     )
     whole = look_up(lambda workload: workload.rate if workload else 0.0, workloads)
-    applies = (whole > 0) * (1 - replicas.multiple)
+    applies = (whole > 0) * (1 - replicas.multiple * scale.multiple)
     own = applies * whole * scale.over(1.0) / replicas.over(1.0)
     return NumberColumn(given.over(own), given.multiple * (1 - applies))
 

@@ -1,6 +1,7 @@
 """From the settings that describe requests to the `Traffic` record."""
 
 from sweep.grid.choices import Choices
+from sweep.grid.observed import observed
 from sweep.physics.arrays import Array
 from sweep.physics.records.configuration import VARIED_CV, CacheTiers, Traffic
 
@@ -25,6 +26,8 @@ def traffic(choices: Choices) -> Traffic:
         output_cv=output_cv,
         arrival_cv=choices.numbers("arrival_cv").over(1.0),
         prefix_hit=_if_used(choices, "prefix_hit"),
+        observed=observed(choices),
+        idles=1.0 if choices.varies_from_zero("task_tool_time") else None,
     )
 
 

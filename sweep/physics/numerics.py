@@ -80,3 +80,10 @@ def repeat(times: int, body: Callable[[Array, Record], Record], state: Record) -
     step = jax.checkpoint(lambda carry, index: (body(index, carry), None), prevent_cse=False)
     dtype = xp.result_type(*jax.tree.leaves(state))
     return jax.lax.scan(step, state, xp.arange(times, dtype=dtype))[0]
+
+
+def for_each(count: int, function: Callable[[Array], Record]) -> Record:
+    """`function` of each index below `count`, traced once, along a new leading dimension."""
+    if using_numpy():
+        return jax.tree.map(lambda *rows: xp.stack(rows), *map(function, map(float, range(count))))
+    return jax.vmap(function)(xp.arange(float(count)))

@@ -9,8 +9,12 @@ import pytest
 
 from sweep.physics.arrays import on_numpy
 from sweep.physics.batching.batch_table import batches_up_to
-from sweep.physics.batching.open_continuous import most_running, open_continuous
-from sweep.physics.batching.open_disaggregated import open_disaggregated
+from sweep.physics.batching.open_continuous import (
+    decode_only,
+    most_running,
+    open_continuous,
+    with_prompts,
+)
 from sweep.physics.batching.open_static import open_static
 from sweep.physics.batching.queueing_laws import arrivals, wait_for_place
 from sweep.physics.batching.service import Tails
@@ -58,13 +62,13 @@ def results(kind, point):
     worker = linear(point)
     cap = most_running(worker) if kind == "continuous" else at_least(point["batch"], 1.0)
     batches = batches_up_to(cap, worker)
-    shared = worker, point["rate"], batches, worker.decode(batches.counts)
+    shared, decode = (worker, point["rate"], batches), worker.decode(batches.counts)
     if kind == "continuous":
-        service = open_continuous(*shared, Tails())
+        service = open_continuous(*shared, with_prompts(worker, batches, decode), 0.0, Tails())
     elif kind == "disaggregated":
-        service = open_disaggregated(*shared, 0.11, Tails())
+        service = open_continuous(*shared, decode_only(worker, decode), 0.11, Tails())
     else:
-        service = open_static(*shared, Static(0.0, float(kind == "static-timed"), 0.5))
+        service = open_static(*shared, decode, Static(0.0, float(kind == "static-timed"), 0.5))
     found = service._asdict() | {"token": service.token.total}
     tails = found.pop("ttft_tails")
     return found | {"ttft_p95": tails.p95, "ttft_p99": tails.p99}

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import ConfigDict, InstanceOf, with_config
 
+from sweep.catalog.workloads.bursts import BurstTables, burst_tables
 from sweep.catalog.workloads.request_log import RequestLog
 from sweep.catalog.workloads.summary import sentences
 
@@ -41,6 +42,7 @@ class Workload:
     # The share of all input tokens found in one LRU cache that sees the whole log, at each of
     # CACHE_SIZES. Empty where the log says nothing of reuse.
     hit_rates: tuple[float, ...] = ()
+    bursts: BurstTables | None = None  # a preset has none, and only its arrival_cv
     notes: tuple[str, ...] = ()  # sentences on where it is from, and how it was read
     digest: str = ""  # of the log's requests; empty for a preset
     path: str = ""  # of the log's file, absolute
@@ -76,6 +78,7 @@ def summarize(label: str, log: RequestLog) -> Workload:
         input=_lengths(log.input_tokens),
         output=_lengths(log.output_tokens),
         hit_rates=_hit_rates(log),
+        bursts=burst_tables(log) if log.duration else None,
         notes=log.notes,
         digest=log.digest(),
         log=log,

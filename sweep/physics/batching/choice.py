@@ -5,10 +5,14 @@ from sweep.physics.batching.batch_table import batches_up_to
 from sweep.physics.batching.continuous import continuous
 from sweep.physics.batching.disaggregated import disaggregated, handover
 from sweep.physics.batching.lengths import long_prompt_delays
-from sweep.physics.batching.open_continuous import most_running, open_continuous
-from sweep.physics.batching.open_disaggregated import open_disaggregated
+from sweep.physics.batching.open_continuous import (
+    decode_only,
+    most_running,
+    open_continuous,
+    with_prompts,
+)
 from sweep.physics.batching.open_static import open_static
-from sweep.physics.batching.service import Service
+from sweep.physics.batching.service import Service, front_end_time
 from sweep.physics.batching.static import static
 from sweep.physics.numerics import at_least, choose, materialize
 from sweep.physics.records.configuration import Configuration
@@ -54,13 +58,15 @@ def _open_loop(
     batches = batches_up_to(materialize(cap), (config, worker))
     decode = materialize(worker.decode(batches.counts))
 
-    service = open_continuous(worker, rate, batches, decode, long_prompt_delays(config, worker))
-    if config.static is not None:
-        together = open_static(worker, rate, batches, decode, config.static)
-        service = choose(config.static.full + config.static.timed, together, service)
+    steps, before = with_prompts(worker, batches, decode), front_end_time(worker)
+    long_prompts = long_prompt_delays(config, worker)
     if config.disaggregated is not None:
-        long_prompts = long_prompt_delays(config, prefiller)
-        apart = open_disaggregated(worker, rate, batches, decode, handed_over, long_prompts)
-        service = choose(config.disaggregated.used, apart, service)
+        apart = decode_only(worker, decode), handed_over, long_prompt_delays(config, prefiller)
+        together = steps, before, long_prompts
+        steps, before, long_prompts = choose(config.disaggregated.used, apart, together)
+    service = open_continuous(worker, rate, batches, materialize(steps), before, long_prompts)
+    if config.static is not None:
+        in_batches = open_static(worker, rate, batches, decode, config.static)
+        service = choose(config.static.full + config.static.timed, in_batches, service)
     # As with a full batch, the rates and costs have the shape of the times.
     return service._replace(rate=xp.broadcast_arrays(service.rate, service.ttft)[0])

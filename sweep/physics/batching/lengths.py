@@ -30,19 +30,16 @@ def replica_under(config: Configuration, pool: Pool, traffic: Traffic, offload: 
     worker = replica(config, pool, running, offload)
     # This is exact for attention that is linear or quadratic in the length.
     bias = _size_bias(traffic.input_cv)
-    attention = _prompt_attention(config, worker, bias) / bias
+    length, fresh = bias * traffic.input_tokens, bias * worker.prompt_tokens
+    attention = _prompt_attention(config, worker, length, fresh) / bias
     return worker._replace(traffic=traffic, prompt_attention=materialize(attention))
 
 
-def _prompt_attention(config: Configuration, worker: Replica, ratio: Array) -> Array:
-    """Of a prompt that is `ratio` times the mean, with the same share of it cached."""
-    length = ratio * worker.traffic.input_tokens
-    return prompt_attention(
-        config.model, worker.pool, length, length - ratio * worker.prompt_tokens
-    )
+def _prompt_attention(config: Configuration, worker: Replica, length: Array, fresh: Array) -> Array:
+    return prompt_attention(config.model, worker.pool, length, at_least(length - fresh, 0.0))
 
 
-def percentile_over_mean(cv: Array, level: Array, normal_score: Array) -> Array:
+def _percentile_over_mean(cv: Array, level: Array, normal_score: Array) -> Array:
     """Lengths are uniform up to the spread of `varied`, and lognormal from twice that."""
     uniform = 1 + 3**0.5 * cv * (2 * level - 1)
     variance = xp.log1p(cv * cv)
@@ -50,17 +47,39 @@ def percentile_over_mean(cv: Array, level: Array, normal_score: Array) -> Array:
     return uniform + xp.clip(cv / VARIED_CV - 1, 0.0, 1.0) * (lognormal - uniform)
 
 
+def _miss_share(worker: Replica) -> Array:
+    """Where hits follow from a workload, prompts either hit or miss: the share that miss."""
+    observed = worker.traffic.observed
+    if observed is None or observed.reuse is None:
+        return 1.0
+    fresh = worker.prompt_tokens / at_least(worker.traffic.input_tokens, 1.0)
+    return xp.where(observed.reuse.used > 0, at_least(fresh, 1e-3), 1.0)
+
+
+def prefill_cv(worker: Replica) -> Array:
+    """The spread of the tokens that need prefill."""
+    cv, observed = worker.traffic.input_cv, worker.traffic.observed
+    if observed is None or observed.reuse is None:
+        return cv
+    return xp.sqrt((1 + cv * cv) / _miss_share(worker) - 1 + TINY)
+
+
 def long_prompt_delays(config: Configuration, worker: Replica) -> Tails:
     """How much longer than the mean prompt one at each percentile takes to prefill."""
-    traffic = worker.traffic
-    levels = (0.5, *TAIL_LEVELS)
-    scores = column(tuple(map(NormalDist().inv_cdf, levels)), worker)
-    ratio = percentile_over_mean(traffic.input_cv, column(levels, worker), scores)
-    ratio = xp.where(scores > 0, ratio, 1.0)
-    attention = xp.where(
-        scores > 0, _prompt_attention(config, worker, ratio), worker.prompt_attention
-    )
+    traffic, observed = worker.traffic, worker.traffic.observed
+    # The first row is for the mean prompt.
+    levels = column((0.5, *TAIL_LEVELS), worker)
+    scores = column((0.0, *map(NormalDist().inv_cdf, TAIL_LEVELS)), worker)
+    ratio = _percentile_over_mean(traffic.input_cv, levels, scores)
+    fresh = ratio * worker.prompt_tokens
+    if observed is not None:
+        missing, (used, table) = _miss_share(worker), observed.long_prompts
+        own = table.at(observed.workload, between=((1 - levels) / missing,))
+        ratio = xp.where(used > 0, own, ratio)
+        fresh = ratio * worker.prompt_tokens / xp.where(used > 0, missing, 1.0)
+    attention = _prompt_attention(config, worker, ratio * traffic.input_tokens, fresh)
     times = worker._replace(
-        prompt_tokens=ratio * worker.prompt_tokens, prompt_attention=attention
+        prompt_tokens=xp.where(scores > 0, fresh, worker.prompt_tokens),
+        prompt_attention=xp.where(scores > 0, attention, worker.prompt_attention),
     ).prefill_alone(1.0)
     return Tails(*(at_least(row(times, index) - row(times, 0), 0.0) for index in (1, 2)))

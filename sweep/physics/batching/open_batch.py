@@ -13,6 +13,33 @@ from sweep.physics.step.replica import Replica
 from sweep.physics.step.timing import TimeBreakdown
 
 
+class Running(NamedTuple):
+    """The steps of a continuous batch, at one size or as a table."""
+
+    step: TimeBreakdown  # between two steps of a decoding request, with the stalls as `prefill`
+    own: Array  # a request's own prefill
+    group_time: Array  # the prefill of the prompts that start together
+
+
+class Steps(NamedTuple):
+    """All that the queue needs to know of a worker's step times."""
+
+    table: Running
+    packed: Array  # one prompt's share of the time when prompts fill every step
+    prompts_a_step: Array  # that fill one
+    prompt_tokens: Array
+
+
+class Seen(NamedTuple):
+    """What requests meet in the batch. The last three come only from a log's bursts."""
+
+    running: Running
+    tpot_p95: Array
+    short_answers: Array = 0.0  # what they add to the mean of `tpot` over requests
+    wait: Array = 0.0
+    wait_tails: Tails = Tails()
+
+
 def later_steps(replica: Replica) -> Array:
     """The steps of a request after its first token, which comes with the prompt."""
     return at_least(replica.traffic.output_tokens - 1, 0.0) / replica.stride.kept
@@ -73,7 +100,9 @@ class Waits(NamedTuple):
 
     place: Wait
     scheduler: SchedulerWait
-    prompts: Wait = Wait(0.0, 0.0)
+    prompts: Wait
+    bursts: Array  # what a log's own arrivals make of the same two queues
+    burst_tails: Tails
 
     @property
     def mean(self) -> Array:
@@ -81,17 +110,18 @@ class Waits(NamedTuple):
         step, prompts = self.scheduler.mid_step, self.prompts
         behind_step = at_least(step.chance - prompts.chance, 0.0) * step.length
         behind_prompts = prompts.chance * at_least(prompts.length, step.length)
-        return self.scheduler.admission + self.place.or_else(behind_step + behind_prompts)
+        queued = self.place.or_else(behind_step + behind_prompts)
+        return self.scheduler.admission + laws.in_quadrature(queued, self.bursts)
 
     def tails(self, unhindered: Array, long_prompts: Tails) -> Tails:
         """Percentiles of the time to the first token, which is `unhindered` for a mean prompt."""
         usual = self.scheduler.mid_step.mean + self.scheduler.admission
 
-        def tail(level: float, long_prompt: Array) -> Array:
+        def tail(level: float, long_prompt: Array, burst: Array) -> Array:
             queues = self.place.percentile(level), self.prompts.percentile(level)
-            return unhindered + usual + laws.in_quadrature(*queues, long_prompt, usual)
+            return unhindered + usual + laws.in_quadrature(*queues, burst, long_prompt, usual)
 
-        return Tails(*map(tail, TAIL_LEVELS, long_prompts))
+        return Tails(*map(tail, TAIL_LEVELS, long_prompts, self.burst_tails))
 
 
 def tpot_p95(

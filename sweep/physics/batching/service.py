@@ -22,8 +22,9 @@ class Service(NamedTuple):
     token: TimeBreakdown  # the time between two tokens; its total is `tpot`
     rate: Array  # requests finished a second
     busy: Array  # the share of the time that a stage has work
-    ttft_tails: Tails = Tails()  # these three only with a request rate
+    ttft_tails: Tails = Tails()  # from here on, only with a request rate
     tpot_p95: Array = 0.0
+    short_answers: Array = 0.0  # what they add to `tpot`, which is a mean over requests
     load: Array = 0.0  # arrivals over capacity
 
 
@@ -32,12 +33,13 @@ def latency(ttft: Array, tpot: Array, output_tokens: Array) -> Array:
 
 
 def front_end_time(replica: Replica) -> Array:
-    """Host time that delays one request's first token, while the chip goes on with the others."""
+    """Host and fetch time that delays one request's first token, and nobody else's."""
     constants = replica.pool.constants
     return (
         constants.request_time
         + constants.token_time * replica.traffic.input_tokens
         + constants.first_token_time * replica.intricate_layers
+        + replica.traffic.fetch_time
     )
 
 

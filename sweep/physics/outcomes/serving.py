@@ -6,14 +6,14 @@ from sweep.physics.arrays import Array, xp
 from sweep.physics.batching.choice import batched
 from sweep.physics.batching.disaggregated import prefill_workers
 from sweep.physics.batching.lengths import mean_answer_so_far, replica_under
-from sweep.physics.batching.prefix_cache import cached_share, with_prefix_hits
+from sweep.physics.batching.prefix_cache import Idling, after_idling, cached_share, with_prefix_hits
 from sweep.physics.batching.service import Service, latency
 from sweep.physics.numerics import at_least, at_most
 from sweep.physics.outcomes.economics import Bill, bill, chip_power
 from sweep.physics.outcomes.strategy import passes
 from sweep.physics.outcomes.task import RequestResults, later_step, task_results
 from sweep.physics.placement.memory import Memory, memory
-from sweep.physics.records.configuration import Configuration, Offload, Traffic
+from sweep.physics.records.configuration import Configuration, Offload, Task, Traffic
 from sweep.physics.records.flags import BOTTLENECKS
 from sweep.physics.step.timing import TimeBreakdown
 
@@ -70,7 +70,7 @@ def serve(config: Configuration, traffic: Traffic, offload: Array) -> Serving:
         ttft = whole - plan.streamed * at_least(traffic.output_tokens - 1, 0.0) * tpot
         ttft = xp.where((plan.number == 1) & (plan.streamed > 0), service.ttft, ttft)
     dollars = total.dollars_an_hour / (3600 * config.utilization) / rate
-    request = RequestResults(ttft, tpot, whole, dollars)
+    request = RequestResults(ttft, tpot + service.short_answers, whole, dollars)
     return Serving(request, service, rate * traffic.output_tokens, draw, total)
 
 
@@ -116,6 +116,19 @@ def _tails(serving: Serving) -> dict[str, Array]:
     }
 
 
+def _later_step(
+    config: Configuration, task: Task, traffic: Traffic, held: Memory, first: Serving
+) -> Traffic:
+    """An agent's context stays cached while its tools run only if the cache has room for it."""
+    later = later_step(traffic, task)
+    if traffic.idles is None:
+        return later
+    running = first.throughput / at_least(traffic.output_tokens, 1e-9) * first.request.latency
+    lasting = cached_share(traffic) * traffic.input_tokens
+    idled = after_idling(config, later, held, Idling(task.agent * task.tool_time, running, lasting))
+    return idled._replace(fetch_time=xp.where(task.agent > 0, idled.fetch_time, traffic.fetch_time))
+
+
 def serving_results(config: Configuration, held: Memory, quality: Array) -> dict[str, Array]:
     """The times, rates and costs of a request, and of the task around it."""
     traffic = with_prefix_hits(config, held.budget)
@@ -124,7 +137,7 @@ def serving_results(config: Configuration, held: Memory, quality: Array) -> dict
     if traffic.request_rate is not None:
         results |= _tails(first)
     if config.task is not None:
-        later = serve(config, later_step(traffic, config.task), held.offload)
+        later = serve(config, _later_step(config, config.task, traffic, held, first), held.offload)
         results |= task_results(config.task, quality, first.request, later.request)._asdict()
         results["load"] = xp.maximum(first.service.load, later.service.load)
     return results

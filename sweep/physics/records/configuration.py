@@ -5,7 +5,7 @@ record's structure, so JAX compiles nothing for it. This module does not import 
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sweep.physics.arrays import Array
 from sweep.physics.outcomes.pricing import PriceFit
@@ -13,6 +13,9 @@ from sweep.physics.records.chip import Chip
 from sweep.physics.records.constants import Constants, Errors
 from sweep.physics.records.model import Formats, Model
 from sweep.physics.records.quality import QualityConstants, Score
+
+if TYPE_CHECKING:
+    from sweep.physics.records.observed import Observed
 
 VARIED_CV = 0.5 / 3**0.5
 """Of `lengths = "varied"`: uniform from half to one and a half times the mean."""
@@ -79,6 +82,9 @@ class Traffic(NamedTuple):
     output_cv: Array = VARIED_CV
     arrival_cv: Array = 1.0  # the same for the gaps between arrivals
     prefix_hit: Array | None = None  # share of the input that is given as cached
+    fetch_time: Array = 0.0  # to bring a prompt's cached part from the host or the disk
+    idles: Array | None = None  # flag: an agent's conversation leaves the batch while tools run
+    observed: "Observed | None" = None
 
 
 class CacheTiers(NamedTuple):
