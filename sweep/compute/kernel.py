@@ -20,6 +20,11 @@ from sweep.physics.records.configuration import Configuration
 # threads, where whole blocks run side by side already.
 _UNWANTED_PASSES = "cse_barrier_expander,cpu-parallel-task-assigner"
 _FAST_TO_RUN = {"xla_disable_hlo_passes": _UNWANTED_PASSES, "xla_cpu_prefer_vector_width": 512}
+_FAST_TO_COMPILE = {
+    "xla_disable_hlo_passes": _UNWANTED_PASSES,
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_use_fusion_emitters": False,
+}
 
 FEW_POINTS = 100_000
 """Up to this many, NumPy has finished before the compiler would have."""
@@ -102,9 +107,12 @@ def _is_known(option: str, value: object) -> bool:
     return True
 
 
-def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jax.jit`, with the compiler options that the physics is written for."""
-    wanted: dict[str, Any] = _FAST_TO_RUN
+def tuned_jit(function: Callable[..., Any], *, few_points: bool = False) -> Callable[..., Any]:
+    """`jax.jit`, with the compiler options that the physics is written for.
+
+    With `few_points` it compiles several times as fast, to code that is several times as slow.
+    """
+    wanted: dict[str, Any] = _FAST_TO_COMPILE if few_points else _FAST_TO_RUN
     if jax.default_backend() != "cpu":
         return jax.jit(function)
     options = {option: value for option, value in wanted.items() if _is_known(option, value)}
