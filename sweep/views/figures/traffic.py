@@ -20,9 +20,10 @@ from sweep.views.figures.view import fixed_settings
 
 MOST_CURVES = len(style.COLOURS) * 2
 MOST_BILLS = 15
+_LONGEST_BILL = 4
 
 _TIMES = {"ttft": "First token (s)", "tpot": "Each later token (s)", "latency": "Whole request (s)"}
-_BILLS = {
+BILLS = {
     "monthly_fixed": "Rented for the peak",
     "monthly_autoscaled": "Rented by the hour",
     "monthly_owned": "Owned",
@@ -46,7 +47,11 @@ def _finished(figure: go.Figure, ds: xr.Dataset, title: str, notes: Sequence[str
     heading = style.title_layout(
         as_text(style.label_text(ds.attrs.get("title") or title)), _wrapped(subtitle, 130)
     )
-    figure.update_layout(style.LAYOUT).update_layout(heading)
+    return _styled(figure).update_layout(heading)
+
+
+def _styled(figure: go.Figure) -> go.Figure:
+    figure.update_layout(style.LAYOUT, template="none")
     return figure.update_xaxes(_AXIS).update_yaxes(_AXIS)
 
 
@@ -70,40 +75,56 @@ def replay_figure(replay: xr.Dataset, limits: Sequence[Constraint]) -> go.Figure
     names, ran = _varying(points), np.flatnonzero(np.isfinite(points["ttft"].values))
     figure = make_subplots(1, len(_TIMES), horizontal_spacing=0.08)
     for number, place in enumerate(ran):
-        point, look = points.isel({POINT: [place]}), style.look(number)
+        point = points.isel({POINT: [place]})
         label = as_text(
             " · ".join(style.series_word(point[name]) for name in names if name != POINT)
         )
         for column, time in enumerate(_TIMES, 1):
-            levels, seconds = _percentiles(point, time)
-            trace = go.Scatter(
-                x=_nines(levels),
-                y=seconds,
-                customdata=levels,
-                name=label,
-                legendgroup=str(number),
-                showlegend=column == 1 and bool(label),
-                mode="lines+markers" if len(levels) == len(PERCENTILES) else "lines",
-                line={"color": look.colour, "width": 2.25},
-                marker_symbol=look.symbol,
-                hovertemplate="p%{customdata:.3~g}: %{y:.3~r} s",
-            )
-            figure.add_trace(trace, 1, column)
-    for column, (time, title) in enumerate(_TIMES.items(), 1):
-        _mark_limits(figure, column, [one for one in limits if one.name.startswith(time)])
-        drawn = np.concatenate(
-            [[], *(trace.y for trace in figure.select_traces(col=column, row=1))]
-        )
-        scale = style.axis_scale(time, drawn[np.isfinite(drawn)])
-        figure.update_yaxes(scale, title_text=title, tickformat="~r", row=1, col=column)
-    ticks = (50, 90, 99, 99.9)
-    figure.update_xaxes(tickvals=_nines(ticks), ticktext=[f"p{tick}" for tick in ticks])
+            named = {"name": label, "showlegend": column == 1 and bool(label)}
+            figure.add_trace(_tail_trace(point, time, number).update(named), 1, column)
+    for column, time in enumerate(_TIMES, 1):
+        _finish_tail_panel(figure, column, time, limits)
     if not len(ran):
         figure.add_annotation(style.NOTICE, text="No configuration runs: see status.")
     absent = points.sizes[POINT] - len(ran)
     notes = [listed(map(str, limits)), f"{absent} cannot run" * (absent > 0)]
     figure = _finished(figure, replay, "How long requests take", notes)
     return figure.update_layout(height=520, legend={"orientation": "h", "y": -0.12})
+
+
+def tail_figures(point: xr.Dataset, limits: Sequence[Constraint]) -> dict[str, go.Figure]:
+    """For one point, a figure of each time against its percentile, with the limits on it."""
+    figures = {}
+    for time in _TIMES:
+        figure = make_subplots().add_trace(_tail_trace(point, time, 0), 1, 1)
+        _finish_tail_panel(figure, 1, time, limits)
+        figures[time] = _styled(figure).update_layout(showlegend=False)
+    return figures
+
+
+def _tail_trace(point: xr.Dataset, time: str, number: int) -> go.Scatter:
+    (levels, seconds), look = _percentiles(point, time), style.look(number)
+    return go.Scatter(
+        x=_nines(levels),
+        y=seconds,
+        customdata=levels,
+        legendgroup=str(number),
+        mode="lines+markers" if len(levels) == len(PERCENTILES) else "lines",
+        line={"color": look.colour, "width": 2.25},
+        marker_symbol=look.symbol,
+        hovertemplate="p%{customdata:.3~g}: %{y:.3~r} s",
+    )
+
+
+def _finish_tail_panel(
+    figure: go.Figure, column: int, time: str, limits: Sequence[Constraint]
+) -> None:
+    _mark_limits(figure, column, [one for one in limits if one.name.startswith(time)])
+    drawn = np.concatenate([[], *(trace.y for trace in figure.select_traces(col=column, row=1))])
+    scale = style.axis_scale(time, drawn[np.isfinite(drawn)])
+    figure.update_yaxes(scale, title_text=_TIMES[time], tickformat="~r", row=1, col=column)
+    ticks = (50, 90, 99, 99.9)
+    figure.update_xaxes(tickvals=_nines(ticks), ticktext=[f"p{tick}" for tick in ticks])
 
 
 def _percentiles(point: xr.Dataset, time: str) -> tuple[np.ndarray, np.ndarray]:
@@ -155,7 +176,20 @@ def sizing_figure(sizing: xr.Dataset, limits: Sequence[Constraint]) -> go.Figure
     return figure.update_layout(height=sum(heights) + gap * rows + 60, bargap=0.25)
 
 
-def _fleet_labels(points: xr.Dataset) -> list[str]:
+def day_figure(point: xr.Dataset) -> go.Figure:
+    """The load, and one point's replicas, by hour."""
+    figure = make_subplots(specs=[[{"secondary_y": True}]])
+    _draw_day(figure, point)
+    return _styled(figure)
+
+
+def bills_figure(points: xr.Dataset) -> go.Figure:
+    figure = make_subplots()
+    _draw_bills(figure, points, 1)
+    return _styled(figure).update_layout(bargap=0.25)
+
+
+def fleet_labels(points: xr.Dataset) -> list[str]:
     def texts(name: str) -> list[str]:
         return style.value_texts(points[name].broadcast_like(points["headroom"]), setting=True)
 
@@ -164,18 +198,18 @@ def _fleet_labels(points: xr.Dataset) -> list[str]:
     for name in (one for one in ("model", "precision") if one in _varying(points)):
         labels = [f"{label} · {own}" for label, own in zip(labels, texts(name), strict=True)]
     marks = ("" if one else " (cannot be launched)" for one in points["launchable"].values)
-    return [as_text(label + mark) for label, mark in zip(labels, marks, strict=True)]
+    return [label + mark for label, mark in zip(labels, marks, strict=True)]
 
 
 def _draw_day(figure: go.Figure, point: xr.Dataset) -> None:
     hours, replicas = point[traffic.HOUR].values, point["hourly_replicas"].values[0]
     rates = point["hourly_rate"].values.ravel()
-    load = go.Bar(x=hours + 0.5, y=rates, name="Load", marker_color="#c5cfdd")
+    load = go.Bar(x=hours + 0.5, y=rates, name="Load", marker_color="rgba(130, 150, 180, 0.45)")
     figure.add_trace(load.update(hovertemplate="%{y:.3~r} requests a second<extra></extra>"), 1, 1)
     steps = go.Scatter(
         x=np.append(hours, hours[-1] + 1),
         y=np.append(replicas, replicas[-1]),
-        name=f"Replicas, of {_fleet_labels(point)[0]}",
+        name=f"Replicas, of {as_text(fleet_labels(point)[0])}",
         mode="lines",
         line={"shape": "hv", "color": style.DARKEST, "width": 2.25},
         hovertemplate="%{y} replicas<extra></extra>",
@@ -191,9 +225,9 @@ def _draw_day(figure: go.Figure, point: xr.Dataset) -> None:
 def _draw_bills(figure: go.Figure, points: xr.Dataset, row: int) -> None:
     places = np.arange(points.sizes[POINT])
     hover = style.hover_texts(
-        points, ("monthly_fixed",), (*_BILLS, "headroom", "ttft_p99", "tpot_p95")
+        points, ("monthly_fixed",), (*BILLS, "headroom", "ttft_p99", "tpot_p95")
     )
-    for colour, (name, meaning) in zip(style.COLOURS, _BILLS.items(), strict=False):
+    for colour, (name, meaning) in zip(style.COLOURS, BILLS.items(), strict=False):
         bars = go.Bar(y=places, x=points[name].values, name=meaning, orientation="h")
         figure.add_trace(
             bars.update(marker_color=colour, hovertext=hover, hoverinfo="text"), row, 1
@@ -208,6 +242,12 @@ def _draw_bills(figure: go.Figure, points: xr.Dataset, row: int) -> None:
             hovertemplate="%{x:,.3r} dollars a month<extra>Hosted API</extra>",
         )
         figure.add_trace(line, row, 1)
-    ticks = {"tickvals": places, "ticktext": _fleet_labels(points), "showgrid": False}
+    labels = list(map(as_text, fleet_labels(points)))
+    ticks = {"tickvals": places, "ticktext": labels, "showgrid": False}
     figure.update_yaxes(**ticks, range=[len(places) - 0.5, -0.5], row=row, col=1)
     figure.update_xaxes(title_text="Dollars a month", tickformat="~s", row=row, col=1)
+    # One very dear deployment would leave no room to compare the likely ones.
+    longest = _LONGEST_BILL * float(points["monthly_fixed"].min())
+    if points["monthly_fixed"].max() > longest:
+        title = f"Dollars a month, cut at {_LONGEST_BILL}× the cheapest"
+        figure.update_xaxes(title_text=title, range=[0, longest], row=row, col=1)

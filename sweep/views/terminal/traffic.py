@@ -103,19 +103,28 @@ def sizing_text(sizing: xr.Dataset, width: int, closing: Sequence[str] = ()) -> 
     notes = [
         f"The cheapest {_MOST_SIZED} of {len(points.frame)}. --format csv gives them all."
         * (len(rows) < len(points.frame)),
-        *_api_notes(sizing, points.frame),
-        *_unserved_notes(sizing),
-        _method_note(sizing),
+        *sizing_notes(sizing),
         estimates_note(rows.to_dict("records"), points.records),
         *closing,
     ]
     return screen(
         paragraphs(_heading(points, [*settings, "request_rate"]), width),
-        paragraphs([_choice(sizing.isel({POINT: chosen}), rows.loc[[chosen]])], width),
+        paragraphs([choice_text(sizing, chosen)], width),
         _day_chart(sizing["hourly_rate"].values, sizing["hourly_replicas"].values[chosen], width),
         table(columns, width),
         paragraphs(notes, width),
     )
+
+
+def sizing_notes(sizing: xr.Dataset) -> list[str]:
+    """The hosted API's bill, the chips that cannot serve, and how the answer was found."""
+    frame = PointTable(traffic.without_details(sizing)).frame
+    return [*_api_notes(sizing, frame), *_unserved_notes(sizing), _method_note(sizing)]
+
+
+def choice_text(sizing: xr.Dataset, place: int) -> str:
+    frame = PointTable(traffic.without_details(sizing)).frame
+    return _choice(sizing.isel({POINT: place}), frame.loc[[place]])
 
 
 def _choice(point: xr.Dataset, row: pd.DataFrame) -> str:
