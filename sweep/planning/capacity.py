@@ -41,12 +41,13 @@ def highest_rates(
     return low
 
 
-def hourly_dollars(results: Mapping[str, Any]) -> np.ndarray:
-    """Of one replica. Cost is paid for whole hours, of which only `utilization` do work."""
+def hourly_dollars(results: Mapping[Any, Any]) -> np.ndarray:
+    """The price of each replica. Six digits undo float32's noise, so that equal prices tie."""
     cost, throughput, utilization = (
         np.asarray(results[name], float) for name in ("cost", "throughput", "utilization")
     )
-    return np.nan_to_num(cost, nan=np.nan) * throughput * utilization * 3600 / 1e6
+    dollars = np.nan_to_num(cost, nan=np.nan) * throughput * utilization * 3600 / 1e6
+    return np.array([float(f"{one:.6g}") for one in dollars.tolist()])
 
 
 def setting_columns(rows: Rows, names: Collection[str]) -> dict[str, np.ndarray]:

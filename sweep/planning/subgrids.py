@@ -15,30 +15,35 @@ from sweep.grid.source import GridSource, Source, read_source
 
 Parsed = TypeVar("Parsed")
 
-MAX_PARTS = 16
+MAX_SUBGRIDS = 16
 
-_SHARED_TABLES = ("settings", "hardware", "model", "models", "goals")
+_SHARED_TABLES = ("settings", "hardware", "model", "models", "derived", "goals")
+_NOT_AXES = ("calibration", "derived")  # keywords that `load_grid` takes beside the settings
 _NAME = re.compile(r"[^\W\d]\w{0,39}")
 
 
-class Kind(NamedTuple):
+class SubgridKind(NamedTuple):
+    """What the subgrids of a file stand for, and the keys that such a file adds to a grid's."""
+
     table: str  # "roles" for [roles.NAME]
-    keys: tuple[str, ...]  # what a part takes besides settings
+    keys: tuple[str, ...]  # what a subgrid takes besides settings
     example: str
     other_tables: tuple[str, ...] = ()
 
 
 class Entry(NamedTuple):
     value: Any
-    place: str
+    place: str  # where it was given, for errors
 
 
 @dataclass(frozen=True)
 class Subgrid:
+    """One role or tier."""
+
     name: str
     place: str
-    entries: Mapping[str, Entry]  # of the kind's own keys
-    shared: Source  # the records, and the settings that the file gives this part
+    entries: Mapping[str, Entry]  # the keys that are no settings, such as `calls`
+    shared: Source  # the records, and the settings that the file gives this subgrid
     overrides: Mapping[str, Any]
 
     def read(self, key: str, parse: Callable[[Any], Parsed], default: Parsed) -> Parsed:
@@ -63,13 +68,17 @@ class Subgrid:
 @dataclass(frozen=True)
 class Subgrids:
     common: Grid  # the title, records and goals, without settings
-    parts: tuple[Subgrid, ...]
+    subgrids: tuple[Subgrid, ...]
     tables: Mapping[str, Any]  # the kind's other tables
     source: Source
 
 
-def read_subgrids(grid: GridSource, keywords: Mapping[str, Any], kind: Kind) -> Subgrids:
-    """Later wins: [settings], a part's table, keywords, and keywords named `<part>_<key>`."""
+def read_subgrids(grid: GridSource, keywords: Mapping[str, Any], kind: SubgridKind) -> Subgrids:
+    """Split a file into its subgrids, and check every setting where it stands.
+
+    Each of these overrides those before it: `[settings]`, a subgrid's own table, a keyword, and a
+    keyword that starts with the subgrid's name.
+    """
     source = read_source(grid)
     keywords = {folded_key(key): value for key, value in keywords.items() if value is not None}
     own = (kind.table, *kind.other_tables)
@@ -82,17 +91,17 @@ def read_subgrids(grid: GridSource, keywords: Mapping[str, Any], kind: Kind) -> 
     named = _named_tables(source, kind, tables.pop(kind.table, None))
     for key in keywords:
         _check_keyword(key, named, kind)
-    parts = []
+    subgrids = []
     for name, (header, table) in named.items():
         entries = settings | _entries(source, header, table)
-        parts.append(_part(name, source.place(header), entries, records, kind))
+        subgrids.append(_subgrid(name, source.place(header), entries, records, kind))
         _check_settings(entries, common, source.folder, kind)
-    parts = [_overridden(part, keywords, kind) for part in parts]
-    return Subgrids(common, tuple(parts), tables, source)
+    subgrids = [_overridden(subgrid, keywords, kind) for subgrid in subgrids]
+    return Subgrids(common, tuple(subgrids), tables, source)
 
 
-def _document(source: Source, kind: Kind) -> dict[str, Any]:
-    """Settings may also stand at the top, as they may in a grid."""
+def _document(source: Source, kind: SubgridKind) -> dict[str, Any]:
+    """The file's tables by name. Settings at its top level join `[settings]`, as in a grid."""
     document: dict[str, Any] = {"settings": {}}
     own = (kind.table, *kind.other_tables)
     for key, value in source.document.items():
@@ -118,13 +127,15 @@ def _entries(source: Source, header: str, table: Mapping[str, Any]) -> dict[str,
     return {folded_key(key): Entry(value, place(str(key))) for key, value in table.items()}
 
 
-def _named_tables(source: Source, kind: Kind, given: object) -> dict[str, tuple[str, Any]]:
-    """By each part's name: its header as typed, and its table."""
+def _named_tables(source: Source, kind: SubgridKind, given: object) -> dict[str, tuple[str, Any]]:
+    """By each subgrid's name: its header as typed, and its table."""
     mend = f"Write a table for each, such as {kind.example}."
     if not isinstance(given, Mapping) or not given:
         raise SweepError(f"{source.place(kind.table)}: none is named. {mend}")
-    if len(given) > MAX_PARTS:
-        raise SweepError(f"{source.place(kind.table)}: over the limit of {MAX_PARTS}. Give fewer.")
+    if len(given) > MAX_SUBGRIDS:
+        raise SweepError(
+            f"{source.place(kind.table)}: over the limit of {MAX_SUBGRIDS}. Give fewer."
+        )
     named = {}
     for typed, table in given.items():
         name, header = folded_key(typed), f"{kind.table}.{typed}"
@@ -139,31 +150,33 @@ def _named_tables(source: Source, kind: Kind, given: object) -> dict[str, tuple[
     return named
 
 
-def _check_keyword(key: str, names: Mapping[str, Any], kind: Kind) -> None:
-    known = {*SETTINGS, "calibration", *kind.keys}
+def _check_keyword(key: str, names: Mapping[str, Any], kind: SubgridKind) -> None:
+    known = {*SETTINGS, *_NOT_AXES, *kind.keys}
     ends = [key.removeprefix(f"{name}_") for name in names if key.startswith(f"{name}_")]
     if not known & {key, *ends}:
         with at(key):
             _setting(ends[0] if ends else key, kind)
 
 
-def _setting(key: str, kind: Kind) -> Setting:
+def _setting(key: str, kind: SubgridKind) -> Setting:
     if key not in SETTINGS and closest(key, kind.keys, cutoff=0.7):
         raise unknown("key", key, kind.keys)
     return find_setting(key)
 
 
-def _check_settings(entries: Mapping[str, Entry], common: Grid, folder: Path, kind: Kind) -> None:
+def _check_settings(
+    entries: Mapping[str, Entry], common: Grid, folder: Path, kind: SubgridKind
+) -> None:
     """`load_grid` would do this too, but would look for the line in the wrong table."""
     records = replace(common.records, folder=folder)
     for key, (value, place) in entries.items():
-        if key not in (*kind.keys, "calibration") and value is not None:
+        if key not in (*kind.keys, *_NOT_AXES) and value is not None:
             with at(place):
                 parse_axis(_setting(key, kind), value, records)
 
 
-def _part(
-    name: str, place: str, entries: Mapping[str, Entry], records: Source, kind: Kind
+def _subgrid(
+    name: str, place: str, entries: Mapping[str, Entry], records: Source, kind: SubgridKind
 ) -> Subgrid:
     settings = {key: entry.value for key, entry in entries.items() if key not in kind.keys}
     shared = replace(records, document={**records.document, "settings": settings})
@@ -172,16 +185,16 @@ def _part(
     )
 
 
-def _overridden(part: Subgrid, keywords: Mapping[str, Any], kind: Kind) -> Subgrid:
-    known = (*SETTINGS, "calibration", *kind.keys)
+def _overridden(subgrid: Subgrid, keywords: Mapping[str, Any], kind: SubgridKind) -> Subgrid:
+    known = (*SETTINGS, *_NOT_AXES, *kind.keys)
     given = {
         key: Entry(keywords[typed], typed)
-        for prefix in ("", f"{part.name}_")
+        for prefix in ("", f"{subgrid.name}_")
         for key in known
         if (typed := prefix + key) in keywords and not (prefix and typed in known)
     }
     return replace(
-        part,
-        entries={**part.entries, **{key: given[key] for key in kind.keys if key in given}},
+        subgrid,
+        entries={**subgrid.entries, **{key: given[key] for key in kind.keys if key in given}},
         overrides={key: entry.value for key, entry in given.items() if key not in kind.keys},
     )

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import sweep
 from sweep.grid.source import shipped_grids
-from sweep.planning import allocation
-from sweep.planning.allocation import ReplicaOption
+from sweep.planning.fleet import allocation
+from sweep.planning.fleet.allocation import ReplicaOption
 
 PRICES = {"h100-sxm": 2.0, "b200": 7.0}
 DEMANDS = {"standard": 40.0, "fast": 12.0}
@@ -27,15 +27,15 @@ FLEET = {
 KINDS = list(itertools.product(PRICES, (2, 4)))
 
 
-def enumerated(offers, owned, most):
-    """The least price over every count of every offer, tier by tier and then in pairs."""
+def enumerated(options, owned, most):
+    """The least price over every count of every option, tier by tier and then in pairs."""
     ways = []
-    for tier in dict.fromkeys(offer.tier for offer in offers):
-        own = [offer for offer in offers if offer.tier == tier]
+    for tier in dict.fromkeys(option.tier for option in options):
+        own = [option for option in options if option.tier == tier]
         counts = np.indices((most + 1,) * len(own)).reshape(len(own), -1).T
-        counts = counts[counts @ [offer.share for offer in own] >= 1]
-        use = counts @ [[offer.chips.get(chip, 0) for chip in owned] for offer in own]
-        rows = np.column_stack([counts @ [offer.dollars for offer in own], use])
+        counts = counts[counts @ [option.share for option in own] >= 1]
+        use = counts @ [[option.chips.get(chip, 0) for chip in owned] for option in own]
+        rows = np.column_stack([counts @ [option.dollars for option in own], use])
         ways.append(np.unique(rows[(use <= list(owned.values())).all(axis=1)], axis=0))
     both = (ways[0][:, None] + ways[1]).reshape(-1, 1 + len(owned))
     return both[(both[:, 1:] <= list(owned.values())).all(axis=1), 0].min(initial=np.inf)
@@ -45,21 +45,21 @@ def enumerated(offers, owned, most):
 @given(seed=st.integers(0, 2**32), old=st.integers(0, 30), new=st.integers(0, 30))
 def test_the_allocation_equals_enumeration(seed, old, new):
     random, owned = np.random.default_rng(seed), {"old": old, "new": new}
-    offers = [
+    options = [
         ReplicaOption(
             tier, 0, random.uniform(0.15, 1), random.uniform(1, 9), {chip: random.integers(1, 9)}
         )
         for tier in ("a", "b")
         for chip in ("old", "old", "new")
     ]
-    replicas = allocation.cheapest(offers, owned)
-    price = np.inf if replicas is None else replicas @ [offer.dollars for offer in offers]
-    assert price == pytest.approx(enumerated(offers, owned, most=7))
+    replicas = allocation.cheapest(options, owned)
+    price = np.inf if replicas is None else replicas @ [option.dollars for option in options]
+    assert price == pytest.approx(enumerated(options, owned, most=7))
 
 
 @pytest.fixture(scope="module")
 def scanned():
-    """Offers from a fine scan of request rates, where `plan` bisects."""
+    """Options from a fine scan of request rates, where `plan` bisects."""
     rates = np.geomspace(0.2, 40, 2048)
     speeds = np.array([
         sweep.evaluate({"request_rate": half}, hardware=chip, shard=f"tp{tp}", **SHARED)["speed"]
@@ -152,3 +152,40 @@ def test_in_the_shipped_fleet_speed_costs_more():
     rows = sweep.plan(shipped_grids()["fleet"]).to_dataframe()
     multiples = rows.groupby("tier")["cost_multiple"].first()
     assert multiples["fast"] > multiples["standard"] == 1
+
+
+def bursty_log(count=4000):
+    random = np.random.default_rng(0)
+    return {
+        "arrival": np.cumsum(random.gamma(0.2, 1 / (0.2 * 8), count)),
+        "input_tokens": np.rint(random.lognormal(np.log(1024) - 0.5, 1, count)) + 1,
+        "output_tokens": np.rint(random.lognormal(np.log(256) - 0.5, 1, count)) + 1,
+    }
+
+
+def test_a_workload_lengthens_the_tails_and_a_plan_says_when_it_has_none():
+    one = SHARED | {"hardware": "b200", "shard": "tp2"}
+    tiers = {"all": {"request_rate": 8, "subject_to": "ttft_p99 <= 2 s"}}
+    assumed = sweep.plan(tiers=tiers, **one)
+    told = sweep.plan(tiers=tiers, workload=bursty_log(), **one)
+    assert "assume Poisson arrivals" in assumed.traffic
+    assert "assume" not in told.traffic
+    assert 2 * assumed["ttft_p99"].item() < told["ttft_p99"].item() <= 2
+    assert sweep.evaluate(told)["ttft_p99"].item() == pytest.approx(told["ttft_p99"].item(), 1e-4)
+
+
+def test_without_a_rate_a_tier_takes_its_workloads_busiest_minute():
+    log = bursty_log()
+    busiest = max(np.sum((log["arrival"] >= t) & (log["arrival"] < t + 60)) for t in log["arrival"])
+    tiers = {"all": {"workload": log, "workload_scale": 3, "subject_to": "speed >= 20"}}
+    fleet = sweep.plan(tiers=tiers, hardware="b200", shard="tp2", **SHARED)
+    assert fleet["demand"].sum() == pytest.approx(3 * busiest / 60)
+
+
+def test_a_limit_may_be_an_expression_or_a_derived_result():
+    plain = sweep.plan(FLEET, fast_subject_to="speed >= 50")
+    for limit in ("1 / speed <= 0.02", "slowness <= 20"):
+        fleet = sweep.plan(FLEET, fast_subject_to=limit, derived={"slowness": "1000 / speed"})
+        np.testing.assert_allclose(fleet["capacity"], plain["capacity"], rtol=1e-3)
+    with pytest.raises(sweep.SweepError, match="cost follows from the plan"):
+        sweep.plan(FLEET, subject_to="cost * latency < 1")

@@ -11,16 +11,16 @@ from sweep.errors import SweepError, at, quoted, unknown
 from sweep.grid.goals import Goals
 from sweep.grid.units import quantity
 from sweep.pareto.dominance import undominated
-from sweep.planning.subgrids import Kind, Subgrid
+from sweep.planning.subgrids import Subgrid, SubgridKind
 from sweep.search.grid.exhaustive import Effort, GridSearch, Outcome
 
-ROLES = Kind("roles", ("calls", "order", "stage", "subject_to"), "[roles.planner]")
+ROLES = SubgridKind("roles", ("calls", "order", "stage", "subject_to"), "[roles.planner]")
 ORDERS = ("serial", "parallel")
 MOST_CALLS = 1e6
 
 
-class Figures(NamedTuple):
-    """Of some ways to fill one role, or several."""
+class TaskResults(NamedTuple):
+    """The success, seconds and dollars of each way to fill one role, or several together."""
 
     success: np.ndarray
     time: np.ndarray
@@ -35,41 +35,44 @@ class Role:
     stage: str | None  # roles that name the same stage work side by side
     search: GridSearch
 
-    def front(self) -> tuple[Outcome, Figures]:
+    def front(self) -> tuple[Outcome, TaskResults]:
+        """The role's best configurations, and the results of all its calls on each."""
         outcome = self.search.outcome()
         call = _one_call(outcome.front)
         kept = undominated(np.transpose([-call.success, call.time, call.cost]))
-        figures = Figures(
+        results = TaskResults(
             success=call.success[kept] ** self.calls,
             time=call.time[kept] * (self.calls if self.order == "serial" else 1),
             cost=call.cost[kept] * self.calls,
         )
-        return outcome._replace(front=outcome.front.isel({POINT: kept})), figures
+        return outcome._replace(front=outcome.front.isel({POINT: kept})), results
 
 
-def read_role(part: Subgrid, effort: Effort) -> Role:
-    if part.name == "task":
-        raise SweepError(f"{part.place}: the whole is called task. Give the role another name.")
-    calls, order = part.read("calls", _calls, 1.0), part.read("order", _order, "serial")
-    stage, grid, limits = part.read("stage", _stage, None), part.grid(), part.limits
+def read_role(subgrid: Subgrid, effort: Effort) -> Role:
+    if subgrid.name == "task":
+        raise SweepError(f"{subgrid.place}: the whole is called task. Give the role another name.")
+    calls, order = subgrid.read("calls", _calls, 1.0), subgrid.read("order", _order, "serial")
+    stage, grid, limits = subgrid.read("stage", _stage, None), subgrid.grid(), subgrid.limits
     if "task" in grid.axes and any(grid.axes["task"].values):
         goals = Goals(("task_success",), ("task_time", "task_cost"))
     else:
         # Cost is by the token, so it ranks only calls of equal length.
         goals = Goals(("quality",), ("latency", "cost"), per=("output_tokens",))
-    with at(part.place):
-        search = GridSearch(grid, replace(goals, subject_to=limits.subject_to), effort)
-    return Role(part.name, calls, order, stage, search)
+    with at(subgrid.place):
+        search = GridSearch(
+            grid, replace(goals, subject_to=limits.subject_to, functions=limits.functions), effort
+        )
+    return Role(subgrid.name, calls, order, stage, search)
 
 
-def _one_call(front: xr.Dataset) -> Figures:
+def _one_call(front: xr.Dataset) -> TaskResults:
     def column(name: str) -> np.ndarray:
         return front[name].values.astype(float)
 
     if "task_success" in front:
-        return Figures(column("task_success"), column("task_time"), column("task_cost"))
+        return TaskResults(column("task_success"), column("task_time"), column("task_cost"))
     dollars = column("cost") * column("output_tokens") / 1e6
-    return Figures(column("quality"), column("latency"), dollars)
+    return TaskResults(column("quality"), column("latency"), dollars)
 
 
 def _calls(value: object) -> float:

@@ -23,20 +23,20 @@ class ReplicaOption(NamedTuple):
 
 
 class _Problem:
-    """Matrices with a column for each offer."""
+    """The integer programme: what each option serves, uses and costs, one column for each."""
 
-    def __init__(self, offers: Sequence[ReplicaOption], owned: Mapping[str, float]) -> None:
+    def __init__(self, options: Sequence[ReplicaOption], owned: Mapping[str, float]) -> None:
         self.limited = [chip for chip, count in owned.items() if np.isfinite(count)]
         self.counts = np.array([owned[chip] for chip in self.limited], float)
-        self.use = np.array([[one.chips.get(chip, 0) for one in offers] for chip in self.limited])
-        self.use = self.use.reshape(len(self.limited), len(offers))
-        tiers = dict.fromkeys(offer.tier for offer in offers)
-        shares = np.array([[one.share * (one.tier == tier) for one in offers] for tier in tiers])
+        self.use = np.array([[one.chips.get(chip, 0) for one in options] for chip in self.limited])
+        self.use = self.use.reshape(len(self.limited), len(options))
+        tiers = dict.fromkeys(option.tier for option in options)
+        shares = np.array([[one.share * (one.tier == tier) for one in options] for tier in tiers])
         # In replicas of the largest kind, so that the solver's tolerance is a sliver of one.
         self.wanted = 1 / shares.max(axis=1)
         self.serves = shares * self.wanted[:, None]
-        dollars = np.array([offer.dollars for offer in offers])
-        chips = np.array([sum(offer.chips.values()) for offer in offers])
+        dollars = np.array([option.dollars for option in options])
+        chips = np.array([sum(option.chips.values()) for option in options])
         self.costs = dollars / (dollars.max() or 1) + _TIE_BREAK * chips / chips.max()
 
 
@@ -58,40 +58,41 @@ def _solve(
     return None if result.x is None else np.where(whole, np.round(result.x), result.x)
 
 
-def cheapest(offers: Sequence[ReplicaOption], owned: Mapping[str, float]) -> np.ndarray | None:
-    """The replicas of each offer; None if the chips are too few. Chips not named are unlimited."""
-    problem = _Problem(offers, owned)
+def cheapest(options: Sequence[ReplicaOption], owned: Mapping[str, float]) -> np.ndarray | None:
+    """The replicas of each option; None if the chips are too few. Chips not named are unlimited."""
+    problem = _Problem(options, owned)
     rows = [
         LinearConstraint(problem.serves, lb=problem.wanted),
         LinearConstraint(problem.use, ub=problem.counts),
     ]
-    replicas = _solve(problem.costs, rows, np.ones(len(offers)))
+    replicas = _solve(problem.costs, rows, np.ones(len(options)))
     return None if replicas is None else replicas.astype(np.int64)
 
 
 def fewest_more_chips(
-    offers: Sequence[ReplicaOption], owned: Mapping[str, float]
+    options: Sequence[ReplicaOption], owned: Mapping[str, float]
 ) -> dict[str, int]:
-    problem = _Problem(offers, owned)
+    """The fewest chips to add, by kind, so that every tier can be served."""
+    problem = _Problem(options, owned)
     kinds = len(problem.limited)
     rows = [
         LinearConstraint(np.pad(problem.serves, ((0, 0), (0, kinds))), lb=problem.wanted),
         LinearConstraint(np.hstack([problem.use, -np.eye(kinds)]), ub=problem.counts),
     ]
-    costs = np.concatenate([np.zeros(len(offers)), np.ones(kinds)])
+    costs = np.concatenate([np.zeros(len(options)), np.ones(kinds)])
     solution = _solve(costs, rows, np.ones(len(costs)))
-    assert solution is not None  # with enough chips, any offer serves its tier
-    extra = zip(problem.limited, solution[len(offers) :], strict=True)
+    assert solution is not None  # with enough chips, any option serves its tier
+    extra = zip(problem.limited, solution[len(options) :], strict=True)
     return {chip: int(count) for chip, count in extra if count}
 
 
-def largest_share(offers: Sequence[ReplicaOption], owned: Mapping[str, float]) -> float:
-    """Of every tier's demand at once, that the chips can serve."""
-    problem = _Problem(offers, owned)
+def largest_share(options: Sequence[ReplicaOption], owned: Mapping[str, float]) -> float:
+    """The largest share of its demand that the owned chips can give every tier at once."""
+    problem = _Problem(options, owned)
     rows = [
         LinearConstraint(np.hstack([problem.serves, -problem.wanted[:, None]]), lb=0),
         LinearConstraint(np.pad(problem.use, ((0, 0), (0, 1))), ub=problem.counts),
     ]
-    costs = np.append(np.zeros(len(offers)), -1)
+    costs = np.append(np.zeros(len(options)), -1)
     solution = _solve(costs, rows, costs + 1)
     return 0.0 if solution is None else float(solution[-1])

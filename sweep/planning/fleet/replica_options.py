@@ -11,15 +11,17 @@ from sweep.dataset.labels import POINT
 from sweep.errors import SweepError, at, quoted
 from sweep.grid.units import quantity
 from sweep.pareto.dominance import members, undominated
-from sweep.planning.allocation import ReplicaOption
+from sweep.planning.capacity import hourly_dollars
+from sweep.planning.fleet.allocation import ReplicaOption
+from sweep.planning.fleet.tiers import Tier
 from sweep.planning.subgrids import Subgrids
-from sweep.planning.tiers import Tier
 
 UNLIMITED = "unlimited"
 MOST_CHIPS = 1e9
 
 
 def read_owned(given: Subgrids) -> dict[str, float] | None:
+    """The count of each chip in `[owned]`; None without that table."""
     table = given.tables.get("owned")
     if table is None:
         return None
@@ -49,17 +51,12 @@ def _count(value: object) -> float:
 
 
 def along(points: xr.Dataset, name: str) -> np.ndarray:
+    """A variable's value at each point, even if it is fixed."""
     return np.broadcast_to(points[name].values, points.sizes[POINT])
 
 
-def hourly_dollars(points: xr.Dataset) -> np.ndarray:
-    """Of one replica. Six digits undo float32's noise, so that equal prices tie."""
-    factors = [along(points, name).astype(float) for name in ("cost", "throughput", "utilization")]
-    return np.array([float(f"{dollars:.6g}") for dollars in np.prod(factors, 0) * 3600 / 1e6])
-
-
 def chips_by_kind(points: xr.Dataset) -> list[dict[str, float]]:
-    """Of one replica, whose share of a prefill pool may be on another kind of chip."""
+    """Each point's chips in one replica. Its share of a prefill pool may be of another kind."""
     kinds = along(points, "hardware")
     others = along(points, "prefill_hardware") if "prefill_hardware" in points.coords else kinds
     decoding = np.prod([along(points, name) for name in ("tp", "pp", "dp")], 0, float)
@@ -72,8 +69,11 @@ def chips_by_kind(points: xr.Dataset) -> list[dict[str, float]]:
     return found
 
 
-def tier_offers(tier: Tier, capacities: np.ndarray) -> list[ReplicaOption]:
-    """Those that no other beats in capacity, price and chips. Of equals, the fastest stays."""
+def replica_options(tier: Tier, capacities: np.ndarray) -> list[ReplicaOption]:
+    """The configurations that none on the same kinds of chip beats in capacity, price and chips.
+
+    Of several that are equal in all three, the one with the least latency is kept.
+    """
     places = np.flatnonzero(capacities)
     points = tier.points(places, capacities[places])
     dollars, chips = hourly_dollars(points), chips_by_kind(points)

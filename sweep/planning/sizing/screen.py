@@ -41,7 +41,7 @@ class Screened(NamedTuple):
         places = places[self.allowed[places] & (self.status[places] == 0)]
         serving, others = places[self.capacity[places] > 0], places[self.capacity[places] == 0]
         replicas, price = demand / self.capacity[serving], self.dollars_an_hour[serving]
-        order = np.lexsort((replicas * price, np.round(np.ceil(replicas) * price, 2)))
+        order = np.lexsort((replicas * price, np.ceil(replicas) * price))
         return serving[order], others[np.argsort(self.idle_excess[others], kind="stable")]
 
 

@@ -99,7 +99,12 @@ def fleet_text(fleet: xr.Dataset, width: int) -> str:
     )
     busiest = rows.loc[rows.groupby("tier", sort=False)["demand"].idxmax()]
     tiers = map(_tier_note, busiest.to_dict("records"))
-    notes = [total, *tiers, estimates_note(rows.to_dict("records"), points.records)]
+    notes = [
+        total,
+        *tiers,
+        attrs.get("traffic", ""),
+        estimates_note(rows.to_dict("records"), points.records),
+    ]
     return screen(
         paragraphs([attrs.get("title", ""), points.shared_settings(besides=settings)], width),
         table(columns, width),

@@ -1,0 +1,1 @@
+"""`compose`: the front of a task in which several models each play a role."""
