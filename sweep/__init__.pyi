@@ -1,4 +1,5 @@
 from .api.calibrate import calibrate as calibrate
+from .api.compare import compare as compare
 from .api.compose import compose as compose
 from .api.evaluate import evaluate as evaluate
 from .api.explain import explain as explain

@@ -15,7 +15,8 @@ import pandas as pd
 from sweep.calibration.published import SERVERS
 
 COLUMNS = [
-    "source", "use", "model", "hardware", "hardware_memory", "engine", "engine_prefill_chunk",
+    "source", "use", "model", "hardware", "hardware_memory", "hardware_link_bandwidth", "engine",
+    "engine_prefill_chunk",
     "engine_memory_utilization", "engine_state_slots", "precision", "kv_precision", "shard",
     "prefill_shard", "batching", "decoding", "decoding_tokens", "batch", "input_tokens",
     "output_tokens", "cached_tokens", "shared_tokens", "prefix_hit", "burst", "lengths",
@@ -127,6 +128,7 @@ def collect(data: Path) -> pd.DataFrame:
     table["engine_prefill_chunk"] = noted(table, "prefill_chunk")
     table["engine_memory_utilization"] = noted(table, "memory_utilization")
     table["hardware_memory"] = np.where(says(table, "H20-3e"), 141 * 2.0**30, np.nan)
+    table["hardware_link_bandwidth"] = np.where(says(table, "PCIe 3 x16"), 16e9, np.nan)
     # InferenceX turns the prefix cache off, and SGLang then keeps no spare recurrent states.
     table["engine_state_slots"] = np.where(table.source == "inferencex", 1.0, np.nan)
     old_vllm = (table.engine_version == "0.7.3") | says(table, "V0 engine")

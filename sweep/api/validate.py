@@ -4,10 +4,11 @@ from typing import Any
 
 import xarray as xr
 
-from sweep.calibration.measurements import Measurements, MeasurementSource, read_measurements
+from sweep.calibration.measurement_sources import MeasurementSource
+from sweep.calibration.measurements import read_measurements
 from sweep.calibration.published import COLLECTIONS, read_published
-from sweep.calibration.validation import published_validation, validation
-from sweep.errors import SweepError, warn
+from sweep.calibration.validation import published_validation, validation, warn_of_strangers
+from sweep.errors import SweepError
 
 
 def validate(
@@ -60,10 +61,3 @@ def validate(
     table = read_measurements(measurements, settings)
     warn_of_strangers(table)
     return validation(table)
-
-
-def warn_of_strangers(table: Measurements) -> None:
-    if table.unknown:
-        names = ", ".join(map(repr, list(table.unknown)[:5]))
-        more = " and others" if len(table.unknown) > 5 else ""
-        warn(f"{sum(table.unknown.values())} rows skipped, as not in the catalogue: {names}{more}.")

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import linalg, optimize
 from threadpoolctl import threadpool_limits
 
-from sweep.calibration.error_model import COVERAGE, LEVELS, QUANTILE, features, shared_parts
+from sweep.calibration.error_model import COVERAGE, LEVELS, MOST_SURPRISE, features, shared_parts
 from sweep.calibration.published import Published
 from sweep.calibration.scoring import votes
 from sweep.catalog.fits import NOVELTIES, Correlation, Coverage, FirstTokenError, Fit
@@ -97,8 +97,13 @@ def fit_errors(published: Published, tpot: np.ndarray, ttft: np.ndarray) -> Fit:
     sizes = _tpot_sizes(terms, tpot, source)
     uncertainty = np.linalg.norm(terms * sizes, axis=1)
     points = features(published.measurements.rows)
+    ranks = [max(layout.dp, 1) for layout in published.measurements.rows.values("shard")]
+    reach = pd.DataFrame({
+        "rank_requests": points.batch / ranks,
+        "tokens": points.input_tokens + points.output_tokens,
+    })[np.isfinite(tpot) | np.isfinite(ttft)]  # fmt: skip
     return Fit(
-        coverage=coverage_of(published),
+        coverage=coverage_of(published).model_copy(update=reach.quantile(0.99).round().to_dict()),
         error_sizes=sizes.to_dict(),
         first_token=_first_token(uncertainty, tpot, ttft, votes(source.to_numpy())),
         correlation=correlation(points, tpot / uncertainty, source),
@@ -122,7 +127,7 @@ def correlation(points: pd.DataFrame, scaled_errors: np.ndarray, source: pd.Seri
     `scaled_errors` are log errors over `uncertainty`, and NaN for rows that do not count.
     """
     # A Gaussian likelihood would let the few wild rows set every share.
-    scores = pd.Series(QUANTILE * scaled_errors).dropna().clip(-4, 4)
+    scores = pd.Series(scaled_errors).dropna().clip(-MOST_SURPRISE, MOST_SURPRISE)
     samples = []
     for _, own in scores.groupby(source):
         own = own.sample(min(len(own), MOST_ROWS), random_state=0)

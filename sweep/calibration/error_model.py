@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from sweep.catalog.calibrations import Calibration
 from sweep.catalog.engines import stack
-from sweep.catalog.fits import Correlation
+from sweep.catalog.fits import Correlation, shipped_fit
 from sweep.compute.points import row_results
 from sweep.grid.rows import Rows
 
@@ -30,9 +31,17 @@ DOUBLINGS = {"batch": 3.0, "input_tokens": 4.0, "output_tokens": 6.0}
 TAIL = 5.0
 """Degrees of freedom of the Student's t that errors follow. Now and then one is far off."""
 
+MOST_SURPRISE = 3.0
+"""A run further off than this many times its `uncertainty` has a cause of its own."""
+
 COVERAGE = 0.8
 QUANTILE = float(stats.t.ppf((1 + COVERAGE) / 2, TAIL))
 """`uncertainty`, in units of the scale of that distribution."""
+
+
+def slowdown(uncertainty: float, confidence: float) -> float:
+    """The multiple of a predicted time that the true one stays below, with that chance."""
+    return float(np.exp(uncertainty / QUANTILE * stats.t.ppf(confidence, TAIL)))
 
 
 def features(rows: Rows) -> pd.DataFrame:
@@ -54,6 +63,7 @@ def features(rows: Rows) -> pd.DataFrame:
         "batch": np.minimum(in_flight, rows.values("batch")),
         "input_tokens": rows.values("input_tokens"),
         "output_tokens": rows.values("output_tokens"),
+        "calibrated": list(map(rows.grid.calibration.covers, rows.values("engine"), chips)),
     })  # fmt: skip
 
 
@@ -79,3 +89,42 @@ def correlations(points: pd.DataFrame, shares: Correlation) -> np.ndarray:
     )
     np.fill_diagonal(matrix, 1.0)
     return matrix
+
+
+def posterior(points: pd.DataFrame, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and covariance of `log(true / predicted)`, given a calibration's runs.
+
+    Both are in units of each point's `uncertainty` before any calibration. For an engine and chip
+    that was measured, the constants already carry the mean. For the others it remains: if one of a
+    user's servers is slow, the next probably is too.
+    """
+    shares = shipped_fit(points.engine.mode()[0]).correlation
+    runs = pd.DataFrame(
+        {"engine": setup.engine, "chip": setup.chip, **run.model_dump()}
+        for setup in calibration.setups
+        for run in setup.runs
+    )
+    if runs.empty:
+        return np.zeros(len(points)), correlations(points, shares)
+    prior, own = correlations(pd.concat([points, runs], ignore_index=True), shares), len(points)
+    weights = np.linalg.solve(prior[own:, own:], prior[own:, :own]).T
+    mean = np.where(
+        points.calibrated, 0.0, weights @ runs.surprise.clip(-MOST_SURPRISE, MOST_SURPRISE)
+    )
+    return mean, prior[:own, :own] - weights @ prior[own:, :own]
+
+
+def draws(matrix: np.ndarray, together: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Seeded errors in `tpot` and in `ttft`, by draw and point, in units of their uncertainties.
+
+    `matrix` is the covariance among points, and `together` the correlation of the two times. Each
+    draw comes with its opposite, so that two like points get like chances.
+    """
+    random = np.random.default_rng(0)
+    variances, directions = np.linalg.eigh(matrix)
+    root = directions * np.sqrt(variances.clip(min=0))
+    normal = random.standard_normal((2, count // 2, len(matrix))) @ root.T
+    normal[1] = together * normal[0] + np.sqrt(1 - together**2) * normal[1]
+    scaled = normal / np.sqrt(random.chisquare(TAIL, (count // 2, 1)) / TAIL) / QUANTILE
+    tpot, ttft = np.concatenate([scaled, -scaled], axis=1)
+    return tpot, ttft

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from sweep.calibration.residuals import CONSTANTS, Residuals
 
-STEPS = 15
+STEPS = 10
 STEPS_A_JACOBIAN = 5
 DAMPING = 0.9
 HUBER_CORNER = 0.04

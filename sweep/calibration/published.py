@@ -44,7 +44,7 @@ class Collection(NamedTuple):
         return FIT_FILES[self.name]
 
 
-SERVERS = Collection("servers", _DATA / "serving.csv", 3.0)
+SERVERS = Collection("servers", _DATA / "serving.csv", 4.5)
 DESKTOPS = Collection("desktops", _DATA / "desktop.csv", 60.0)
 COLLECTIONS = (SERVERS, DESKTOPS)
 

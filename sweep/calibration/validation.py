@@ -7,17 +7,24 @@ import pandas as pd
 import xarray as xr
 
 from sweep.calibration import error_fit
-from sweep.calibration.cross_validation import LEFT_OUT, left_out_errors
+from sweep.calibration.cross_validation import LEFT_OUT, left_out_errors, study_of
 from sweep.calibration.measurements import Measurements
-from sweep.calibration.published import Published
+from sweep.calibration.published import COLLECTIONS, Collection, Published
 from sweep.calibration.regret import batch_sweeps, regrets
-from sweep.calibration.study import Study
 from sweep.compute.points import row_results
 from sweep.dataset.labels import POINT, point_dataset
 from sweep.dataset.results import RESULTS
+from sweep.errors import warn
 
 TIMES = ("tpot", "ttft")
 CROSS_VALIDATED = (*TIMES, "ttft_p95", "ttft_p99")
+
+
+def warn_of_strangers(table: Measurements) -> None:
+    if table.unknown:
+        names = ", ".join(map(repr, list(table.unknown)[:5]))
+        more = " and others" if len(table.unknown) > 5 else ""
+        warn(f"{sum(table.unknown.values())} rows skipped, as not in the catalogue: {names}{more}.")
 
 
 def validation(table: Measurements) -> xr.Dataset:
@@ -43,8 +50,8 @@ def published_validation(published: Published, *, cross_validate: bool) -> xr.Da
     if not cross_validate:
         return scored
     left_out = pd.concat(
-        pd.DataFrame(dict(_left_out(published.take(rows))), index=rows)
-        for rows in labels.groupby("collection").indices.values()
+        pd.DataFrame(dict(_left_out(one)), index=labels.index[labels.collection == one.name])
+        for one in COLLECTIONS
     ).sort_index()
     allowed = left_out.pop("uncertainty_source_left_out").to_numpy()
     attributes = {"long_name": "uncertainty, had the row's source not been measured", "units": "1"}
@@ -56,14 +63,15 @@ def published_validation(published: Published, *, cross_validate: bool) -> xr.Da
     return scored
 
 
-def _left_out(published: Published) -> Iterator[tuple[str, np.ndarray]]:
+def _left_out(collection: Collection) -> Iterator[tuple[str, np.ndarray]]:
     """One collection's log errors with each kind of group left out, by the name of the variable."""
-    study = Study(published)
     for what in LEFT_OUT:
-        errors = left_out_errors(study, what, CROSS_VALIDATED)
+        errors = left_out_errors(collection, what, CROSS_VALIDATED)
         yield from ((f"{name}_error_{what}_left_out", own) for name, own in errors.items())
         if what == "source":
-            allowed = error_fit.left_out_uncertainties(published, errors["tpot"])
+            allowed = error_fit.left_out_uncertainties(
+                study_of(collection).published, errors["tpot"]
+            )
             yield "uncertainty_source_left_out", allowed
 
 

@@ -28,6 +28,8 @@ class Coverage(BaseModel):
     chips: list[str] = []
     setups: list[str] = []  # as "engine on family"
     vendors: list[str] = []
+    rank_requests: float = 0.0  # on one dp rank; these two are what 99% of the rows stay within
+    tokens: float = 0.0  # of one request
 
     @classmethod
     def of(cls, engines: list[str], chips: list[Hardware]) -> "Coverage":
@@ -54,11 +56,14 @@ class Correlation(BaseModel):
 
 
 class FirstTokenError(BaseModel):
-    """`ttft` has the uncertainty `hypot(floor, factor × uncertainty)`."""
+    """How the error in `ttft` follows from that in `tpot`."""
 
     floor: float = 0.4
     factor: float = 1.5
     correlation: float = 0.0  # with the error in `tpot`
+
+    def uncertainty(self, of_tpot: np.ndarray) -> np.ndarray:
+        return np.hypot(self.floor, self.factor * of_tpot)
 
 
 class Fit(BaseModel):

@@ -28,11 +28,11 @@ US, MS = 1e-6, 1e-3
 PRIORS = {
     # Host and launch times of a step.
     "step_time": Prior(0.3 * MS, 100 * MS, 0.25, 0.5, 0.2),
-    "sequence_time": Prior(4 * US, 200 * US, 0.35, 0.6, 0.2),
+    "sequence_time": Prior(6 * US, 200 * US, 0.35, 0.6, 0.2),
     "kernel_time": Prior(4 * US, 30 * US, 0.15, 0.2, 0.15),
     "expert_kernel_time": Prior(12 * US, 200 * US, 0.2, 0, 0.3, checkpoint=0.5),
     "mixer_kernel_time": Prior(20 * US, 200 * US, 0.15, 0.2, 0.2),
-    "indexer_kernel_time": Prior(50 * US, 600 * US, 0.4, 0.2, 0.2),
+    "indexer_kernel_time": Prior(90 * US, 600 * US, 0.8, 0.2, 0.2),
     "quantize_time": Prior(8 * US, 60 * US, 0.2, 0.3, 0.2),
     "draft_time": Prior(0.3 * MS, 10 * MS, 0.3, 0.4),
     # Shares of the data sheet. Uneven routing skips up to a fifth of the experts that even routing
@@ -44,9 +44,9 @@ PRIORS = {
     "cache_bandwidth": Prior(0.78, 1, 0.2, 0.3, 0.3),
     "attention_compute": Prior(0.35, 1, 0.2, 0.2, 0.2),
     "prompt_attention_compute": Prior(0.45, 1, 0.15, 0.2, 0.2),
-    "indexer_slowdown": Prior(0.5, 8, 0.4, 0.2, 0.2),
+    "indexer_slowdown": Prior(1.5, 8, 0.8, 0.2, 0.2),
     "wide_expert_gain": Prior(0.7, 1, 0.6),
-    "padded_heads": Prior(48, 128, 0.3, 0.3, 0.3),
+    "padded_heads": Prior(64, 128, 0.3, 0.3, 0.3),
     "shared_saving": Prior(0.6, 1, 0.6),
     # What narrow formats lose of their nominal gain.
     "fp8_shortfall": Prior(0.17, 1, 0.25, 0.3, 0.2),
@@ -68,7 +68,8 @@ PRIORS = {
     "pcie_start": Prior(3 * US, 50 * US, 0.6),
     "dispatch_time": Prior(15 * US, 300 * US, 0.3, 0.4),
     "link_efficiency": Prior(0.65, 1, 0.2, 0.3, 0.3),
-    "pcie_efficiency": Prior(0.35, 1, 0.6),
+    "pcie_efficiency": Prior(0.6, 1, 0.6),
+    "pcie_contention": Prior(1.5, 10, 0.6),
     "network_efficiency": Prior(0.8, 1, 0.3),
     # Prompts and their admission. Those that touch only TTFT are left loose.
     "launch_time": Prior(0.6 * MS, 5 * MS, 0.2, 0.5, 0.3),

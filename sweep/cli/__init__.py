@@ -32,6 +32,7 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "export": single.export,
     "compose": parts.compose,
     "plan": parts.plan,
+    "compare": measured.compare,
     "validate": measured.validate,
     "calibrate": measured.calibrate,
     "workload": catalog.workload,

@@ -1,5 +1,6 @@
-"""The commands that read measurements: validate and calibrate."""
+"""The commands about error: validate and calibrate, and compare, which asks for one."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -9,9 +10,10 @@ import sweep
 from sweep.cli import options, process
 from sweep.cli.answers import keep_inputs, save, show
 from sweep.cli.arguments import read_arguments
-from sweep.cli.options import Format, Formatted
+from sweep.cli.options import Format, Formatted, Maximize, Minimize, Saved, SubjectTo
 from sweep.errors import SweepError
 from sweep.io.outputs import POINT_FORMATS, format_of
+from sweep.io.stores import is_store
 from sweep.views.terminal.words import screen_width
 
 _FILES = "Tables, or the result files of benchmark clients. Settings say what the files do not."
@@ -22,7 +24,7 @@ def validate(
     words: Annotated[list[str] | None, options.words("[FILE]... [NAME=VALUE]...", _FILES)] = None,
     cross_validate: Annotated[
         bool,
-        typer.Option(help="Refit the shipped table without each model and chip: about a minute."),
+        typer.Option(help="Refit the shipped table without each source, model and chip."),
     ] = True,
     grid: options.Grid = None,
     out: Annotated[
@@ -38,7 +40,7 @@ def validate(
     keep_inputs(out, *paths, grid)
     settings |= {"grid": grid} if grid else {}
     if cross_validate and not (paths or settings):
-        process.tell("Refitting without each model and chip; --no-cross-validate skips that.")
+        process.tell("Refitting takes a few minutes; --no-cross-validate skips that.")
     found = sweep.validate(paths or None, cross_validate=cross_validate and None, **settings)
     if out is not None and format_of(out, _VALIDATION) == "HTML":
         files.write_text(out.expanduser(), sweep.plot(found).to_html())
@@ -46,6 +48,32 @@ def validate(
     else:
         save(found, out)
     show(found, format, validation_text)
+
+
+def compare(
+    words: options.ResultWords = None,
+    maximize: Maximize = None,
+    minimize: Minimize = None,
+    subject_to: SubjectTo = None,
+    out: Saved = None,
+    format: Formatted = Format.TABLE,
+) -> None:
+    """Give each point's chance of really being the best, and the benchmark to run next."""
+    from sweep.dataset.selection import narrowed
+    from sweep.dataset.stores import open_result
+    from sweep.views.terminal.comparison import comparison_text
+
+    arguments = read_arguments(words)
+    path = Path(arguments.file("a front, or a result of `sweep run` or `sweep size`"))
+    keep_inputs(out, path)
+    with open_result(path) as result:
+        goals = options.goals(maximize, minimize, subject_to, None)
+        found = sweep.compare(narrowed(result, arguments.settings), **goals)
+        numbered = "point" in result.dims and not arguments.settings
+    save(found, out)
+    stored = out is not None and is_store(out)
+    view = partial(comparison_text, source=out if stored else path, numbered=stored or numbered)
+    show(found, format, view)
 
 
 def calibrate(

@@ -30,7 +30,7 @@ class Result:
         return f"It exists only with {self.needs}: set that"
 
 
-FUNCTIONS = ("replay", "size")
+FUNCTIONS = ("replay", "size", "compare")
 """A result that `needs` one of these has no formula."""
 
 _RUN, _ALWAYS = True, False
@@ -138,6 +138,15 @@ RESULTS = {result.name: result for result in (
            needs="size"),
     Result("monthly_api", "$", "less", _RUN, "A month of the same tokens from a hosted API",
            needs="size"),
+
+    Result("chance_feasible", "1", "more", _ALWAYS, "Chance of really running within the limits",
+           needs="compare", share=True),
+    Result("chance_best", "1", "more", _ALWAYS, "Chance of really being the best within the limits",
+           needs="compare", share=True),
+    Result("low", "1", "less", _RUN, "Low end of the objective's 80% range, in its unit",
+           needs="compare", detail=True),
+    Result("high", "1", "less", _RUN, "High end of the objective's 80% range, in its unit",
+           needs="compare", detail=True),
 )}
 # fmt: on
 

@@ -22,6 +22,7 @@ from sweep.physics.records.configuration import (
     Strategy,
     Task,
 )
+from sweep.physics.records.constants import Errors
 from sweep.physics.records.model import Cache, Model
 
 _numbers = functools.lru_cache(maxsize=1024)(Architecture.numbers)
@@ -34,8 +35,7 @@ def configuration(choices: Choices) -> Configuration:
 
 
 def _of_named_models(choices: Choices) -> Configuration:
-    engine, chips = choices.names("engine"), pools.chips_of(choices)
-    containers = _containers(choices)
+    containers, chips = _containers(choices), pools.chips_of(choices)
     return Configuration(
         model=limits.with_full_windows(_models(choices.names("model")), choices, chips),
         formats=look_up(_formats, choices.names("model"), choices.names("precision"), containers),
@@ -44,7 +44,7 @@ def _of_named_models(choices: Choices) -> Configuration:
         traffic=traffic.traffic(choices),
         utilization=choices.amount("utilization"),
         quality=_quality(choices),
-        errors=look_up(choices.calibration.errors, engine, chips),
+        errors=_errors(choices),
         scale=_model_field(choices, "scale", lambda model: 1.0),
         pricing=pools.pricing(choices),
         static=_static(choices),
@@ -86,6 +86,14 @@ def _with_shapes(choices: Choices) -> Configuration:
         quality=_quality(choices),
         reshaped=shapes.reshaping(choices),
     )
+
+
+def _errors(choices: Choices) -> Errors:
+    """They depend on the model only where a user has measured one."""
+    names = [choices.names("engine"), pools.chips_of(choices)]
+    if choices.calibration.setups:
+        names.append(choices.names("model"))
+    return look_up(choices.calibration.errors, *names)
 
 
 def _models(models: NameColumn) -> Model:

@@ -79,7 +79,7 @@ def test_a_header_may_give_the_unit(series):
 def test_results_record_their_calibration_and_other_chips_are_untouched(series, tmp_path):
     path = tmp_path / "mine.json"
     sweep.calibrate(series[:4].assign(tpot=series.tpot[:4] * 1.5), out=path)
-    assert json.loads(path.read_text())["sweep_calibration_format"] == 1
+    assert json.loads(path.read_text())["sweep_calibration_format"] == 2
     table = {"hardware": ["mi300x", "h200-sxm"], "model": "Llama-3.1-8B", "shard": "tp1"}
     shipped, mine = sweep.evaluate(table), sweep.evaluate(table, calibration=path)
     assert mine.tpot[0] > 1.2 * shipped.tpot[0] and mine.tpot[1] == shipped.tpot[1]
@@ -92,7 +92,7 @@ def test_results_record_their_calibration_and_other_chips_are_untouched(series, 
     ("text", "message"),
     [
         ("{}", "not a calibration file"),
-        ('{"sweep_calibration_format": 2}', "Upgrade sweep"),
+        ('{"sweep_calibration_format": 3}', "Upgrade sweep"),
         ('{"sweep_calibration_format": 1, "setups": [{"engine": "vllm"}]}', "setups.0.hardware"),
         ('{"sweep_calibration_format": 1, "setups": [{"engine": "vlm"}]}', "setups.0.engine"),
     ],

@@ -51,7 +51,8 @@ class Constants(NamedTuple):
     pcie_start: Array = 0.0  # further start of a pass over PCIe, for each doubling of the group
     dispatch_time: Array = 0.0  # sending tokens to experts and back, under dp
     link_efficiency: Array = 1.0  # share of fast-link bandwidth reached
-    pcie_efficiency: Array = 1.0  # share of PCIe bandwidth that collectives reach
+    pcie_efficiency: Array = 1.0  # share of PCIe bandwidth that a pair of cards reaches
+    pcie_contention: Array = 0.0  # extra time of a byte in a large PCIe group, as a share
     network_efficiency: Array = 1.0  # share of network and host-link bandwidth reached
 
     launch_time: Array = 0.0  # host time a layer in a step with a prompt

@@ -63,7 +63,11 @@ def _group(pool: Pool, size: Array) -> Group:
     hops = xp.where(chip.torus > 0, 2 * (xp.sqrt(inside) - 1), xp.log2(inside))
     hops = xp.where(chip.mesh > 0, at_most(inside - 1, 1.0), hops)
     hops = xp.where(chip.pcie > 0, inside - 1, hops)
-    efficiency = xp.where(chip.pcie > 0, constants.pcie_efficiency, constants.link_efficiency)
+    # A pair of cards talk directly. More of them share the paths through the host.
+    contention = 1 + constants.pcie_contention * (1 - 2 / at_least(inside, 2.0))
+    efficiency = xp.where(
+        chip.pcie > 0, constants.pcie_efficiency / contention, constants.link_efficiency
+    )
     crossing = chip.network_latency * xp.log2(domains) + constants.network_start * (domains > 1)
     staging = chip.pcie * constants.pcie_start * xp.log2(inside)
     return Group(

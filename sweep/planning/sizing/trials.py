@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
+from sweep.calibration.error_model import slowdown
 from sweep.grid.settings import SETTINGS
 from sweep.planning.sizing.hours import Hours, hours_of
 from sweep.planning.sizing.limits import Limits
@@ -20,17 +20,6 @@ from sweep.replay.simulation import Deployment, Timings, simulate
 MOST_REPLICAS = int(SETTINGS["replicas"].high)
 WHOLE = -1
 """In place of an hour: all of the traffic."""
-
-_UNCERTAINTY_COVERS = 0.8
-
-
-def slowdown(uncertainty: float, confidence: float) -> float:
-    """The factor that true step times stay below with a chance of `confidence`.
-
-    Errors are taken to be normal in the logarithm, with four in five within `uncertainty`.
-    """
-    deviation = math.log1p(uncertainty) / ndtri((1 + _UNCERTAINTY_COVERS) / 2)
-    return math.exp(ndtri(confidence) * deviation)
 
 
 class Counts(NamedTuple):

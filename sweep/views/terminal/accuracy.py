@@ -109,7 +109,9 @@ def _counts(validation: xr.Dataset) -> str:
 
 
 def _setups(calibration: Calibration) -> pd.DataFrame:
-    return pd.DataFrame(setup.model_dump(exclude={"constants"}) for setup in calibration.setups)
+    return pd.DataFrame(
+        setup.model_dump(include={"engine", "hardware", "rows"}) for setup in calibration.setups
+    )
 
 
 def calibration_text(calibration: Calibration, path: Path, width: int) -> str:
@@ -122,6 +124,8 @@ def calibration_text(calibration: Calibration, path: Path, width: int) -> str:
     if calibration.error_after is not None:
         after = percent(calibration.error_after, decimals=1)
         verdict = f"Median error on held-out rows: {before} before, {after} after."
+    if calibration.error_after == calibration.error_before:
+        verdict += " No fit predicted them better, so the constants stay as they were."
     usage = plain(f"Wrote {path}. Use it as the setting {shlex.quote(f'calibration={path}')}")
     return screen(table(columns, width), f"{paragraph(verdict, width)}\n{usage}")
 
