@@ -66,6 +66,8 @@ def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
         return Shard(**degrees, auto_tp=layout.tp == AUTO, auto_pp=layout.pp == AUTO)
 
     shard: Shard = look_up(numbers, layouts)
+    if all(layout.pp == 1 for layout in layouts.values):
+        shard = shard._replace(pipelined=None)
     if all(layout.dcp == 1 for layout in layouts.values):
         shard = shard._replace(dcp=None)
     if all(layout.tp != AUTO for layout in layouts.values):

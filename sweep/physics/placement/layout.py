@@ -52,8 +52,8 @@ class Holding(NamedTuple):
 
 
 def _holding(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Holding:
-    model = config.model
-    need = memory.needs(config, pool._replace(shard=shard._replace(pp=1.0)), traffic)
+    model, one_stage = config.model, shard._replace(pp=1.0, pipelined=None)
+    need = memory.needs(config, pool._replace(shard=one_stage), traffic)
     cache = need.prefix + need.request * memory.rank_requests(traffic, shard)
     room = memory.allowance(pool) - memory.reserve(model, pool, shard)
     kept: Array = 1.0

@@ -121,11 +121,13 @@ def cache_bytes(model: Model, kv_bytes: Array, shard: Shard, tokens: Array) -> A
 
 def stage_share(model: Model, shard: Shard) -> Array:
     """The share of the layers in the fullest stage."""
-    return stages.fullest_share(model, shard.pp)
+    return 1.0 if shard.pipelined is None else stages.fullest_share(model, shard.pp)
 
 
 def _stage_caches(model: Model, shard: Shard) -> Model:
     """The model with just the caches and the state of its fullest stage."""
+    if shard.pipelined is None:
+        return model
     layers, even = stages.most_layers(model, shard.pp), stage_share(model, shard)
 
     def cut(cache: Cache) -> Cache:
@@ -139,6 +141,9 @@ def _stage_caches(model: Model, shard: Shard) -> Model:
 
 def _stage_weights(model: Model, weights: Weights, shard: Shard, draft: Array) -> Array:
     """The first stage also holds the embedding, and the last the head and any draft."""
+    whole = _layers(weights) + _tables(model, weights) + draft
+    if shard.pipelined is None:
+        return whole
     first, middle, last = (
         stage.layers * (weights.attention + weights.small)
         + stage.mlp * weights.mlp
@@ -146,7 +151,6 @@ def _stage_weights(model: Model, weights: Weights, shard: Shard, draft: Array) -
         for stage in stages.first_middle_last(model, shard.pp)
     )
     piped = xp.maximum(xp.maximum(first + weights.embedding, middle), last + weights.head + draft)
-    whole = _layers(weights) + _tables(model, weights) + draft
     even = stage_share(model, shard) * whole
     return xp.where(shard.pp > 1, _unless_spatial(shard, piped, even), whole)
 

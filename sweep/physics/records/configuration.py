@@ -31,6 +31,7 @@ class Shard(NamedTuple):
     dp: Array
     ep: Array
     dcp: Array | None = None  # tp chips over which a cache is split by token
+    pipelined: Array | None = 1.0  # None where no layout has several stages
     auto_tp: Array | None = None  # flags: the degree is chosen to fit memory
     auto_pp: Array | None = None
     spatial: Array | None = None  # flag: SRAM chips, which split everything evenly
