@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from sweep.compute.folding import plan_fold
-from sweep.compute.kernel import FEW_POINTS, Program, compiled, pack, plan_packing, result_shapes
+from sweep.compute.kernel import Program, kernel, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
 from sweep.dataset.chunks import Chunk, Storage, compress
 from sweep.dataset.derived import derived_configuration, derived_results
@@ -20,8 +20,12 @@ from sweep.physics.arrays import Array
 from sweep.physics.records.configuration import Configuration
 from sweep.version import __version__
 
+NUMPY_POINTS = 2_000_000
+"""Up to this many, NumPy finishes in about the time that loading a cached kernel takes."""
+
 BLOCK_POINTS = 400_000
-NUMPY_POINTS = FEW_POINTS
+SMALL_BLOCK_POINTS = 100_000
+"""For NumPy, which stores every intermediate array, and for a queue, which has tables of them."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Job:
 
     def launch(self, block: int) -> dict[str, Array]:
         """Start a block. Each result broadcasts to `tiling.block`, and may not be ready yet."""
-        return compiled(self.program)(self.inputs(block))
+        return kernel(self.program)(self.inputs(block))
 
     def along(self, variable: str, per_dimension: tuple) -> tuple:  # type: ignore[type-arg]
         """The entries of `per_dimension` for the dimensions that `variable` has."""
@@ -127,11 +131,13 @@ def plan_job(
     }
     needed = set().union(*axes.values())
     shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
-    tiling = Tiling.of(shape, block_points or BLOCK_POINTS)
-    brief = not needs_compiling(grid.size)
-    fold = None if brief else plan_fold(tiling.block, depends)
+    on_numpy = not needs_compiling(grid.size)
+    small = on_numpy or probe.traffic.request_rate is not None
+    usual = min(BLOCK_POINTS, SMALL_BLOCK_POINTS) if small else BLOCK_POINTS
+    tiling = Tiling.of(shape, block_points or usual)
+    fold = None if on_numpy else plan_fold(tiling.block, depends)
     return Job(
-        program=replace(program, variables=names, fold=fold, brief=brief),
+        program=replace(program, variables=names, fold=fold, on_numpy=on_numpy),
         packed=pack(program, _configuration(grid, probe=False)),
         tiling=tiling,
         dimensions=grid.dimensions,

@@ -1,8 +1,8 @@
-"""The physics as one compiled function of a few packed arrays."""
+"""The physics as one function of a few packed arrays: compiled by JAX, or run on NumPy."""
 
 import functools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import jax
@@ -26,9 +26,6 @@ _FAST_TO_COMPILE = {
     "xla_cpu_use_fusion_emitters": False,
 }
 
-FEW_POINTS = 100_000
-"""Up to this many, NumPy has finished before the compiler would have."""
-
 
 Packed: TypeAlias = Sequence[Any]
 """NumPy or JAX arrays, each with a row for every number of one shape."""
@@ -47,7 +44,7 @@ class Program:
     variables: tuple[str, ...] | None = None  # None for every one, the private ones too
     masked: bool = True
     fold: Fold | None = None
-    brief: bool = False  # it will compute only a few points
+    on_numpy: bool = False  # in float64 and at once, for a job too small to repay compiling
 
     def configuration(self, packed: Packed) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
@@ -65,9 +62,6 @@ class Program:
         if self.fold is None:
             return results
         return {name: self.fold.part(name, result) for name, result in results.items()}
-
-    def only(self, variables: Sequence[str]) -> "Program":
-        return replace(self, variables=tuple(variables))
 
 
 def plan_packing(probe: Configuration) -> Program:
@@ -120,8 +114,10 @@ def tuned_jit(function: Callable[..., Any], *, few_points: bool = False) -> Call
 
 
 @functools.lru_cache(maxsize=128)
-def compiled(program: Program) -> Callable[[Packed], dict[str, Array]]:
-    return functools.partial(_with_numpy, program) if program.brief else tuned_jit(program.__call__)
+def kernel(program: Program) -> Callable[[Packed], dict[str, Array]]:
+    if program.on_numpy:
+        return functools.partial(_with_numpy, program)
+    return tuned_jit(program.__call__)
 
 
 def _with_numpy(program: Program, packed: Packed) -> dict[str, Array]:

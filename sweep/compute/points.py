@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.compute.kernel import FEW_POINTS, compiled, pack, plan_packing
+from sweep.compute.job import needs_compiling
+from sweep.compute.kernel import kernel, pack, plan_packing
 from sweep.dataset.derived import derived_configuration
 from sweep.dataset.labels import POINT, held_settings
 from sweep.dataset.results import RESULTS
@@ -28,9 +29,8 @@ from sweep.physics.records.configuration import Configuration
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | xr.Dataset | dict[str, Any]
 
-# Tables are padded to one of few lengths, so that few kernels are compiled.
-_LENGTHS = (64, 1024, 8192, 32768)
-LARGEST_PIECE = _LENGTHS[-1]
+_TRIED_RATES = 40  # about as many as a search for the highest rate tries
+LARGEST_PIECE = 8192
 
 
 def read_rows(
@@ -63,38 +63,49 @@ def row_results(
 ) -> dict[str, np.ndarray]:
     if rows.count == 0:
         raise SweepError("the table has no rows. Add at least one below the header.")
-    length = next((size for size in _LENGTHS if size >= rows.count), _LENGTHS[-1])
-    wanted, brief = None if variables is None else tuple(variables), rows.count <= FEW_POINTS
-    pieces = []
-    for start in range(0, rows.count, length):
-        which = np.arange(start, start + length).clip(max=rows.count - 1)
+    compiled, pieces = needs_compiling(rows.count), []
+    for start in range(0, rows.count, LARGEST_PIECE):
+        which = np.arange(start, min(start + LARGEST_PIECE, rows.count))
         config = row_configuration(rows.take(which))
-        pieces.append(compute_points(config, length, variables=wanted, masked=masked, brief=brief))
-    return {
-        name: np.concatenate([piece[name] for piece in pieces])[: rows.count] for name in pieces[0]
-    }
+        pieces.append(
+            compute_points(config, len(which), variables, masked=masked, compiled=compiled)
+        )
+    return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def results_by_rate(rows: Rows, *, brief: bool) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+def results_by_rate(rows: Rows, **_: Any) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     """The results of up to `LARGEST_PIECE` rows, as a function of each one's `request_rate`.
 
-    It is for trying many rates, so the rows are assembled only once. `brief` keeps to NumPy.
+    It is for trying many rates, so the rows are assembled only once.
     """
-    length = rows.count if brief else next(size for size in _LENGTHS if size >= rows.count)
-    which = np.arange(length).clip(max=rows.count - 1)
-    config = row_configuration(rows.take(which).with_values("request_rate", [1.0] * length))
+    config = row_configuration(rows.with_values("request_rate", [1.0] * rows.count))
+    compiled = needs_compiling(_TRIED_RATES * rows.grid.size)
 
     def results(rates: np.ndarray) -> dict[str, np.ndarray]:
-        loaded = config._replace(traffic=config.traffic._replace(request_rate=rates[which]))
-        found = compute_points(loaded, length, variables=None, masked=True, brief=brief)
-        return {name: values[: rows.count] for name, values in found.items()}
+        loaded = config._replace(traffic=config.traffic._replace(request_rate=rates))
+        return compute_points(loaded, rows.count, compiled=compiled)
 
     return results
 
 
-def compute_points(config: Configuration, length: int, **options: Any) -> dict[str, np.ndarray]:
-    """Every number is spread to every point, so that only features tell two kernels apart."""
-    spread = jax.tree.map(lambda leaf: np.broadcast_to(leaf, (length,)), config)
-    program = replace(plan_packing(spread), **options)
-    results = compiled(program)(pack(program, spread))
-    return {name: np.broadcast_to(result, (length,)) for name, result in results.items()}
+def compute_points(
+    config: Configuration,
+    count: int,
+    variables: Iterable[str] | None = None,
+    *,
+    masked: bool = True,
+    compiled: bool = False,
+    **_: Any,
+) -> dict[str, np.ndarray]:
+    """The results of a configuration whose every number is one value, or `count` of them.
+
+    Compiling repays only many calls, each of up to `LARGEST_PIECE` points.
+    """
+    length = LARGEST_PIECE if compiled else count
+    if compiled:  # Every number is spread to one length, so that only features tell kernels apart.
+        which = np.arange(length).clip(max=count - 1)
+        config = jax.tree.map(lambda leaf: np.broadcast_to(leaf, count)[which], config)
+    wanted = None if variables is None else tuple(variables)
+    program = replace(plan_packing(config), variables=wanted, masked=masked, on_numpy=not compiled)
+    results = kernel(program)(pack(program, config))
+    return {name: np.broadcast_to(result, length)[:count] for name, result in results.items()}

@@ -26,7 +26,7 @@ def device_block_points(grid: Grid, client: Any) -> int | None:
 
 
 def device_attribute(job: Job, client: Any) -> dict[str, str]:
-    names = from_every_process(client, devices.device_name) if not job.program.brief else ["cpu"]
+    names = ["cpu"] if job.program.on_numpy else from_every_process(client, devices.device_name)
     return {"device": ", ".join(sorted(names)) or "unknown"}
 
 

@@ -5,6 +5,7 @@ once, against `xp`, and use the loops of `numerics` in place of `jax.lax`. This 
 import JAX, so that the catalogue loads quickly.
 """
 
+import functools
 import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,9 +30,14 @@ Record = TypeVar("Record")
 _library = ContextVar("array_library", default="jax.numpy")
 
 
+@functools.cache
+def _attribute(library: str, name: str) -> Any:
+    return getattr(importlib.import_module(library), name)
+
+
 class _CurrentLibrary:
     def __getattr__(self, name: str) -> Any:
-        return getattr(importlib.import_module(_library.get()), name)
+        return _attribute(_library.get(), name)
 
 
 if TYPE_CHECKING:

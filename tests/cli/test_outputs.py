@@ -1,6 +1,7 @@
 """`-o` writes what the suffix says, or refuses, and loses no file of another kind."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -71,5 +72,5 @@ def test_every_command_reads_a_zarr_store_as_it_reads_netcdf(cli):
         ]
         outcomes = [cli(line) for line in lines]
         assert [outcome.status for outcome in outcomes] == [0] * len(lines)
-        printed[suffix] = [outcome[1].replace(f".{suffix}", "") for outcome in outcomes]
+        printed[suffix] = [re.sub(r"\.nc|\.zarr", "", outcome.out) for outcome in outcomes]
     assert printed["zarr"] == printed["nc"]

@@ -24,7 +24,7 @@ from sweep.pareto.criteria import Criteria, check_goals
 from sweep.pareto.no_answer import Miss, no_answer
 from sweep.pareto.quantities import grid_quantities
 from sweep.pareto.running_front import Block, admitted, block_miss
-from sweep.planning.capacity import FEW_CONFIGURATIONS, highest_rates, setting_columns
+from sweep.planning.capacity import highest_rates, setting_columns
 from sweep.planning.subgrids import Subgrid, SubgridKind
 
 TIERS = SubgridKind("tiers", ("request_rate", "subject_to"), "[tiers.standard]", ("owned",))
@@ -56,7 +56,7 @@ class Tier:
     def _capacities(self, places: np.ndarray, misses: list[tuple[Miss, float]]) -> np.ndarray:
         """At each rate that nothing bears, the nearest miss and that rate are added to `misses`."""
         rows = grid_rows(self.grid, places)
-        results_at = results_by_rate(rows, brief=self.grid.size <= FEW_CONFIGURATIONS)
+        results_at = results_by_rate(rows)
         settings = setting_columns(rows, self.criteria.goals.names)
 
         def passes(rates: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from sweep.compute.folding import plan_fold
 from sweep.compute.job import Job
-from sweep.compute.kernel import compiled
+from sweep.compute.kernel import kernel
 from sweep.physics.arrays import Array
 
 _DECISIVE = ("model", "hardware", "shard")
@@ -53,13 +53,13 @@ class GridRows:
     def compute(self, rows: np.ndarray, variables: Sequence[str]) -> dict[str, Array]:
         """Each result broadcasts to `(len(rows), *row_shape)`. Each length of `rows` compiles."""
         job, fold = self.job, None
-        if not job.program.brief:
+        if not job.program.on_numpy:
             moved = dict.fromkeys(self.across, 0) | {a: i for i, a in enumerate(self.within, 1)}
             axes = {name: job.axes.get(name, job.axes["status"]) for name in variables}
             depends = {name: {moved[axis] for axis in own} for name, own in axes.items()}
             fold = plan_fold((len(rows), *self.row_shape), depends)
         program = replace(job.program, variables=tuple(variables), fold=fold)
-        return compiled(program)([self.take(a, rows) if a.ndim > 1 else a for a in job.packed])
+        return kernel(program)([self.take(a, rows) if a.ndim > 1 else a for a in job.packed])
 
     def take(self, array: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Some rows of an array whose last dimensions broadcast to the grid."""

@@ -7,7 +7,7 @@ within `ROUNDING` of the front, and leaves the last word to `BlockSearch`.
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,7 @@ class Shortlister:
     settings: Mapping[str, np.ndarray]  # those that matter, as numbers with every dimension
     block_points: int
     thin: float | None
+    _latest: list[Any] = field(default_factory=lambda: [None] * 3)
 
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self._slab_rows)
@@ -56,12 +57,9 @@ class Shortlister:
         return RunningFront(self.criteria, self.thin, self.sieve.slack, TABLE_RIVALS)
 
     def __call__(self, bundle: Bundle) -> PartialFront:
-        running, rivals, table = self.running_front(), None, None
+        running = self.running_front()
         for slab in bundle.blocks:
-            latest = bundle.context if bundle.context.size else running.rivals
-            if table is None or latest is not rivals:
-                rivals, sure = latest, self._sure(latest)
-                table, few = self.sieve.table(sure), sure.spread(RIVALS)
+            table, few = self._prepared(bundle.context if bundle.context.size else running.rivals)
             first = slab * self._slab_rows
             kept, counted = self._screen(
                 np.arange(first, min(first + self._slab_rows, len(self.rows)))
@@ -89,10 +87,16 @@ class Shortlister:
         job = self.rows.job
         return job.program.configuration(job.packed).traffic.request_rate is not None
 
-    def _sure(self, rivals: Candidates) -> Candidates:
-        groups = len(self.criteria.goals.per)
-        sure = rivals.take(np.flatnonzero(~rivals.groups[:, groups:].any(axis=1)))
-        return sure._replace(groups=sure.groups[:, :groups])
+    def _prepared(self, rivals: Candidates) -> tuple[RivalTable, Candidates]:
+        """Those that surely meet the limits: as a table, and a sample. Rivals seldom change."""
+        seen, table, few = self._latest
+        if seen is not rivals:
+            groups = len(self.criteria.goals.per)
+            sure = rivals.take(np.flatnonzero(~rivals.groups[:, groups:].any(axis=1)))
+            sure = sure._replace(groups=sure.groups[:, :groups])
+            table, few = self.sieve.table(sure), sure.spread(RIVALS)
+            self._latest[:] = rivals, table, few
+        return table, few
 
     def _columns(self, rows: np.ndarray, length: int, names: Sequence[str]) -> dict[str, Any]:
         """Padded to `length` rows, so that one kernel serves. The padding is out of scope."""

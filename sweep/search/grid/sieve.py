@@ -114,21 +114,31 @@ class RowVerdicts(NamedTuple):
 
 def judge_rows(sieve: Sieve, columns: Columns) -> RowVerdicts:
     """From the columns that are known before any time is computed."""
-    if devices.accelerator_memory() is None:  # NumPy reduces faster than XLA does on a CPU.
-        return _judge(sieve, {name: np.asarray(values) for name, values in columns.items()}, np)
-    return RowVerdicts(*jax.device_get(_judge_on_device(sieve, columns, jnp)))
+    if devices.accelerator_memory() is not None:
+        verdicts = _judge_on_device(sieve, columns), _count_on_device(columns["status"])
+        (kept, unscored), counts = jax.device_get(verdicts)
+        return RowVerdicts(kept, unscored, counts)
+    # On a CPU, NumPy reduces faster than XLA, and most lines along the last axis have one status.
+    columns = {name: np.asarray(values) for name, values in columns.items()}
+    lines = np.atleast_1d(columns["status"])
+    least = lines.min(axis=-1, keepdims=True)
+    mixed = (least != lines.max(axis=-1, keepdims=True))[..., 0]
+    counts = _count(np, least[~mixed]) * lines.shape[-1] + _count(np, lines[mixed])
+    if all(np.shape(one)[-1:] in ((), (1,)) for name, one in columns.items() if name != "status"):
+        columns["status"] = least
+    return RowVerdicts(*_judge(sieve, columns), counts)
 
 
-def _judge(sieve: Sieve, columns: Columns, library: Any) -> RowVerdicts:
-    counts = [library.count_nonzero(columns["status"] == code) for code in range(len(STATUSES))]
-    return RowVerdicts(
-        _any_in_row(sieve.admissible(columns, ROUNDING)),
-        _any_in_row(sieve.unscored(columns)),
-        library.stack(counts),
-    )
+def _judge(sieve: Sieve, columns: Columns) -> tuple[Any, Any]:
+    return _any_in_row(sieve.admissible(columns, ROUNDING)), _any_in_row(sieve.unscored(columns))
 
 
-_judge_on_device = jax.jit(_judge, static_argnums=(0, 2))
+def _count(library: Any, status: Any) -> Any:
+    return library.stack([library.count_nonzero(status == code) for code in range(len(STATUSES))])
+
+
+_judge_on_device = jax.jit(_judge, static_argnums=0)
+_count_on_device = jax.jit(functools.partial(_count, jnp))
 
 
 def _any_in_row(mask: Any) -> Any:
