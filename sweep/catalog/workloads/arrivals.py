@@ -49,10 +49,11 @@ def read_times(table: Table) -> Times:
         readings = {"": _numbers(cells, _SECONDS[unit or "s"])}
     best = max(readings.values(), key=lambda times: np.isfinite(times).sum())
     if not (readable := np.isfinite(best)).all():
-        cell = cells.iloc[row := int(readable.argmin())]
+        row = int(readable.argmin())
+        shown = "empty" if cells.isna().iloc[row] else quoted(str(cells.iloc[row]))
         raise SweepError(
-            f"{table.place(row)}: the arrival is {'empty' if pd.isna(cell) else quoted(str(cell))}"
-            ". Give every row seconds, or every row a date and time such as 2026-03-01 09:30:00."
+            f"{table.place(row)}: the arrival is {shown}. Give every row seconds, or every row "
+            "a date and time such as 2026-03-01 09:30:00."
         )
     valid = {order: times for order, times in readings.items() if np.isfinite(times).all()}
     ends = table.place(int(best.argmin())), table.place(int(best.argmax()))

@@ -48,10 +48,11 @@ def prompt_blocks(
 
 def _block_size(counts: np.ndarray, input_tokens: np.ndarray) -> int:
     blocks, tokens = counts[counts > 0], input_tokens[counts > 0]
-    fitting = [np.mean(abs(tokens / size - blocks) < 1) for size in _BLOCK_SIZES]
-    if max(fitting) < _FITTING_SHARE:
-        raise SweepError(
-            "the number of hashes does not follow from the prompts' lengths at any block size "
-            "that is a power of two. Add a column block_size, in tokens."
-        )
-    return int(_BLOCK_SIZES[np.argmax(fitting)])
+    for rounded in (np.ceil, np.floor):  # a last block that is not full has a hash, or has none
+        fitting = [np.mean(rounded(tokens / size) == blocks) for size in _BLOCK_SIZES]
+        if max(fitting) >= _FITTING_SHARE:
+            return int(_BLOCK_SIZES[np.argmax(fitting)])
+    raise SweepError(
+        "the number of hashes does not follow from the prompts' lengths at any block size "
+        "that is a power of two. Add a column block_size, in tokens."
+    )

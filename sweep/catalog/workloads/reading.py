@@ -14,7 +14,8 @@ from sweep.catalog.workloads.lengths import MOST_TOKENS
 from sweep.catalog.workloads.log_columns import COLUMNS, LOG_HEADERS
 from sweep.catalog.workloads.request_log import RequestLog
 from sweep.errors import SweepError, at, listed, quoted
-from sweep.io.tables import Table, is_gap, is_unset, read_parts
+from sweep.io.tables import Table, is_unset, read_parts
+from sweep.io.tables.cells import GAPS
 
 MAX_REQUESTS = 20_000_000
 MAX_BLOCKS = 100_000_000
@@ -174,7 +175,7 @@ def _session_keys(table: Table) -> np.ndarray:
         return np.zeros(table.rows, np.uint8)
     codes, names = pd.factorize(table.columns["session"])
     keys = pd.util.hash_array(names, categorize=False)
-    keys[[is_gap(name) for name in names]] = 0
+    keys[pd.Series(names, dtype="string[pyarrow]").str.lower().isin(GAPS).to_numpy(bool)] = 0
     return np.append(keys, np.uint64(0))[codes]
 
 

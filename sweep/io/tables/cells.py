@@ -10,7 +10,7 @@ Cell = float | str | None
 
 POINT, COMMA = ".", ","
 
-_GAPS = {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"}
+GAPS = {"", "-", "--", "–", "—", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none"}
 _NOES = {"false", "no", "n", "0", "0.0", "ok"}
 _INVISIBLE = str.maketrans(
     {"−": "-", "\u2019": "'"}
@@ -40,7 +40,7 @@ def clean(text: str) -> str:
 
 def is_gap(text: str) -> bool:
     """Whether a clean cell says that it has no value, as `NA` and `-` do."""
-    return text.casefold() in _GAPS
+    return text.casefold() in GAPS
 
 
 def is_unset(flags: np.ndarray) -> np.ndarray:

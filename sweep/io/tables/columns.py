@@ -61,11 +61,14 @@ def _names(series: pd.Series) -> np.ndarray:
     if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
         series = series.map(str, na_action="ignore")
     codes, distinct = pd.factorize(series)
-    names = [
-        clean(f"{name:.17g}" if isinstance(name, float) else str(name)) or None
-        for name in distinct.tolist()
-    ]
-    return np.array([*names, None], object)[codes]  # a missing value has the code -1
+    if distinct.dtype.kind == "f":  # whole numbers, among gaps
+        distinct = distinct.map("{:.17g}".format)
+    text = distinct.astype("string[pyarrow]")
+    names = np.append(text.to_numpy(object), np.array([None]))  # a gap has the code -1
+    # A log may have millions of names, of which few need cleaning.
+    for at in np.flatnonzero(~np.asarray(text.str.fullmatch(r"[0-9A-Za-z](?:[ -~]*[!-~])?"), bool)):
+        names[at] = clean(names[at]) or None
+    return names[codes]
 
 
 def _file_marks(

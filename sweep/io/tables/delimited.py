@@ -154,8 +154,11 @@ def _data_rows(part: pd.DataFrame, header: _Record) -> pd.DataFrame:
     part = part.dropna(how="all")
     if part.empty or (part[0].dtype.kind in "iuf" and part[0].notna().all()):
         return part
-    label = _words(part[0].where(part[0].notna(), part[1]))
-    comment = _words(part[0]).str.match(_COMMENT) & (label.str.strip() != "#N/A")
+    first = _words(part[0])
+    if first.str.match("[0-9]").all():
+        return part
+    label = first.where(first != "", _words(part[1]))
+    comment = first.str.match(_COMMENT) & (first.str.strip() != "#N/A")
     if comment.all():  # then "#1" is a row's number
         comment = ~label.str.fullmatch(r"#\d+")
     dropped = comment | label.str.fullmatch(_RULE)
