@@ -143,3 +143,36 @@ def test_a_faster_chip_is_never_slower(kind, load):
     prefill = config.disaggregated._replace(pool=faster(config.disaggregated.pool))
     found = results(config._replace(pool=faster(config.pool), disaggregated=prefill), **traffic)
     assert_never_falls(found["latency"], found["status"])
+
+
+def bursty_log():
+    """Conversations with heavy-tailed lengths, in bursts, at a rate that drifts."""
+    generator = np.random.default_rng(0)
+    gaps = generator.gamma(0.2, 2.0, 2000) * (1.5 + np.sin(np.arange(2000) / 100))
+    return {
+        "arrival": np.cumsum(gaps),
+        "session": generator.integers(150, size=2000),
+        "input_tokens": generator.lognormal(7.5, 0.9, 2000).round(),
+        "output_tokens": generator.lognormal(4.5, 1.0, 2000).round() + 1,
+    }
+
+
+@pytest.mark.parametrize(
+    "axis", ["request_rate", "hardware_memory_bandwidth", "hardware_flops_bf16"]
+)
+def test_the_same_holds_under_a_workload(axis):
+    slower = [f"{factor}x" for factor in np.geomspace(4, 0.5, 12)]
+    grid = {
+        "workload": [bursty_log(), "chat", "code"],
+        "model": ["Llama-3.1-8B-Instruct", "Qwen3-30B-A3B"],
+        "hardware": "h200-sxm",
+        "batch": [2, 16, 256],
+        "batching": ["continuous", "disaggregated"],
+        "host_cache": [0, 1e11],
+        "request_rate": [0.1, 1, 3, 10],
+    }
+    grid[axis] = np.geomspace(0.01, 60, 120) if axis == "request_rate" else slower
+    latency = sweep.run(**grid).latency
+    change = latency.diff(axis) / latency
+    assert change.notnull().mean() > 0.4
+    assert change.min() > -1e-5

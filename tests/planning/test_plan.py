@@ -189,3 +189,15 @@ def test_a_limit_may_be_an_expression_or_a_derived_result():
         np.testing.assert_allclose(fleet["capacity"], plain["capacity"], rtol=1e-3)
     with pytest.raises(sweep.SweepError, match="cost follows from the plan"):
         sweep.plan(FLEET, subject_to="cost * latency < 1")
+
+
+@pytest.mark.parametrize("speed", [12, 18, 25, 60])
+def test_a_replica_is_given_the_most_that_it_serves_within_the_limit(speed):
+    """Short prompts and a large cap make speed fall steeply near capacity."""
+    replica = {"model": "Llama-3.3-70B-Instruct", "hardware": "b200", "shard": "tp2"}
+    replica |= {"precision": "fp8", "batch": 512, "input_tokens": 512}
+    rates = np.linspace(1, 80, 4000)
+    most = rates[sweep.run(**replica, request_rate=rates).speed >= speed].max()
+    tiers = {"all": {"request_rate": 1000, "subject_to": f"speed >= {speed}"}}
+    fleet = sweep.plan({"tiers": tiers}, **replica)
+    assert np.ceil(1000 / (most + 0.02)) <= fleet.replicas.item() <= np.ceil(1000 / most)

@@ -58,7 +58,7 @@ def as_logged(
     cap, copies = batches.cap, observed.copies(met.rate)
     between_exits = row(service_time, -1) / cap
     # Decoding requests ride along in every step of prompts.
-    decode = row(steps.table.step._replace(prefill=0.0).total, -1)
+    decode = row(steps.table.decode, -1)
     riding = at_most(steps.prompt_tokens, 1.0) * decode / steps.prompts_a_step
     per_prompt = at_most(steps.packed + riding, between_exits)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.batching.service import Service, closed_loop, front_end_time
-from sweep.physics.numerics import at_least, at_most, materialize
+from sweep.physics.numerics import at_least, at_most, materialize, roofline
 from sweep.physics.step.replica import Replica
 
 BACKLOG = 0.25
@@ -53,6 +53,12 @@ def shared(others: Array) -> Array:
     return others / (others + 0.25)
 
 
+def admission_steps(replica: Replica) -> Array:
+    """Steps that a prompt waits at a busy scheduler, and for the prompts of other dp ranks."""
+    constants = replica.pool.constants
+    return constants.admission_steps + constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
+
+
 def _decoding(replica: Replica, others: Array) -> Array:
     """How many of `others` decode, when the chunk limit leaves the rest waiting for prefill.
 
@@ -89,17 +95,18 @@ def continuous(replica: Replica) -> Service:
     stalled = stall(replica, prefill, decode, arriving)
     step_time = decode + stalled
 
-    lining_up = constants.lineup_steps * (1 - 1 / replica.pool.shard.dp)
-    admission = shared(everyone_else) * (constants.admission_steps + lining_up) * decode
+    admission = shared(everyone_else) * admission_steps(replica) * decode
     busy = arriving / (arriving + HALF_BUSY)
     admission = admission + constants.admission_stalls * prefill.step * busy
-    queued = backlog * step_time * replica.steps / (1 + others)
+    queued = backlog * (prefill.own + (replica.steps - 1) * step_time) / (1 + others)
+    before, in_wave = front_end_time(replica) + admission, 0.0
     if in_waves is not None:
         # In a wave, half of the prompts go before a request's own, and half stall it after.
         half = in_waves * everyone_else / 2 * materialize(replica.packed())
         stalled = (1 - in_waves) * stalled + half * per_step
-        queued = (1 - in_waves) * queued + half
-    ttft = front_end_time(replica) + admission + queued + prefill.own
+        queued, in_wave = (1 - in_waves) * queued, half * (1 + per_step)
+    # A request that has to queue anyway passes the front end and is admitted meanwhile.
+    ttft = roofline(before, queued) + in_wave + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
     return closed_loop(
         replica, materialize(ttft), token._replace(prefill=materialize(token.prefill))

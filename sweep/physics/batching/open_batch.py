@@ -17,17 +17,23 @@ class Running(NamedTuple):
     """The steps of a continuous batch, at one size or as a table."""
 
     step: TimeBreakdown  # between two steps of a decoding request, with the stalls as `prefill`
-    own: Array  # a request's own prefill
+    first_step: Array  # for how long a request holds its place before it decodes
     group_time: Array  # the prefill of the prompts that start together
+
+    @property
+    def decode(self) -> Array:
+        return self.step._replace(prefill=0.0).total
 
 
 class Steps(NamedTuple):
     """All that the queue needs to know of a worker's step times."""
 
     table: Running
+    lone_prompt: Array  # its prefill on an idle replica
     packed: Array  # one prompt's share of the time when prompts fill every step
     prompts_a_step: Array  # that fill one
     prompt_tokens: Array
+    admission_steps: Array
 
 
 class Seen(NamedTuple):
@@ -83,16 +89,18 @@ class SchedulerWait(NamedTuple):
     admission: Array  # the mean of the further steps that the engine takes to admit a request
 
 
-def scheduler_wait(replica: Replica, cap: Array, busy: Array, step: TimeBreakdown) -> SchedulerWait:
-    """`admission_steps` includes the step in progress, which is half a step."""
+def scheduler_wait(
+    replica: Replica, cap: Array, busy: Array, steps: Array, decode: Array
+) -> SchedulerWait:
+    """`steps` of admission, of which the step in progress is half a one.
+
+    They count without their prompts, which are ahead in the queue and are waited for there.
+    """
     found_busy = laws.as_found(busy, _peakedness(replica))
     # With a single place, the wait for that place includes all of this.
-    step = step.times(shared(cap - 1))
-    decode = step._replace(prefill=0.0).total
-    # Even arrivals keep their distance, so the further steps hold nobody's prompt.
-    further = decode + at_most(replica.traffic.arrival_cv, 1.0) * step.prefill
-    steps = at_least(replica.pool.constants.admission_steps - 0.5, 0.0)
-    return SchedulerWait(Wait(found_busy, decode / 2), found_busy * steps * further)
+    decode = decode * shared(cap - 1)
+    further = at_least(steps - 0.5, 0.0) * decode
+    return SchedulerWait(Wait(found_busy, decode / 2), found_busy * further)
 
 
 class Waits(NamedTuple):

@@ -8,7 +8,7 @@ from sweep.physics.arrays import Array
 from sweep.physics.batching import bursts, open_batch
 from sweep.physics.batching import queueing_laws as laws
 from sweep.physics.batching.batch_table import Batches, row
-from sweep.physics.batching.continuous import prefilling, stall
+from sweep.physics.batching.continuous import admission_steps, prefilling, stall
 from sweep.physics.batching.lengths import prefill_cv
 from sweep.physics.batching.open_batch import Running, Seen, Steps
 from sweep.physics.batching.queueing_laws import Wait
@@ -43,20 +43,34 @@ def with_prompts(replica: Replica, batches: Batches, decode: TimeBreakdown) -> S
     table = Running(
         step=decode._replace(prefill=stall(replica, prefill, decode.total, starting)),
         # A request is more likely to be in a large group than in a small one.
-        own=prefill.own + at_least(1 + starting - group, 0.0) * packed,
+        first_step=prefill.own + at_least(1 + starting - group, 0.0) * packed,
         group_time=prefill.own,
     )
-    return Steps(table, packed, _prompts_a_step(replica), replica.prompt_tokens)
+    return Steps(
+        table,
+        row(prefill.own, 0),
+        packed,
+        _prompts_a_step(replica),
+        replica.prompt_tokens,
+        admission_steps(replica),
+    )
 
 
 def decode_only(replica: Replica, decode: TimeBreakdown) -> Steps:
     """A disaggregated decode worker. Even an answer of one token holds its place for a step."""
-    own = at_least(1 - open_batch.later_steps(replica), 0.0) * decode.total
-    return Steps(Running(decode, own, 0.0), packed=0.0, prompts_a_step=1.0, prompt_tokens=0.0)
+    first_step = at_least(1 - open_batch.later_steps(replica), 0.0) * decode.total
+    return Steps(
+        Running(decode, first_step, 0.0),
+        lone_prompt=0.0,
+        packed=0.0,
+        prompts_a_step=1.0,
+        prompt_tokens=0.0,
+        admission_steps=replica.pool.constants.admission_steps,
+    )
 
 
 def _behind_prompts(
-    replica: Replica, steps: Steps, group_time: Array, rate: Array, cap: Array
+    replica: Replica, steps: Steps, running: Running, rate: Array, cap: Array
 ) -> Wait:
     """Kingman's wait for a single server, whose prompts take `packed` each once they pile up.
 
@@ -67,8 +81,10 @@ def _behind_prompts(
     piling = laws.as_found(rate * steps.packed, peaked)
     room = at_least(cap - 1, 0.0)
     pile = at_most(room, 1.0) / (1 - piling + piling / at_least(room, 1.0))
-    spread = group_time * arrival_cv**2 + steps.packed * length_cv**2
-    return Wait(laws.as_found(rate * group_time, peaked), pile * spread / (2 * peaked))
+    spread = running.group_time * arrival_cv**2 + steps.packed * length_cv**2
+    # A group of prompts takes the server no longer than they would one by one.
+    each = at_most(running.group_time, steps.lone_prompt + running.decode)
+    return Wait(laws.as_found(rate * each, peaked), pile * spread / (2 * peaked))
 
 
 def _service_cv(replica: Replica, steps: Steps, cap: Array) -> Array:
@@ -91,11 +107,13 @@ def open_continuous(
 ) -> Service:
     """`before` is the time that a request takes to reach the scheduler."""
     replica, cap, table = bursts.as_poisson(replica), batches.cap, steps.table
-    service_time = materialize(table.own + open_batch.later_steps(replica) * table.step.total)
+    service_time = materialize(
+        table.first_step + open_batch.later_steps(replica) * table.step.total
+    )
     met = laws.arrivals(rate, cap / row(service_time, -1))
 
     # A request decodes beside the prompts that it waited behind, and as many that waited behind it.
-    queued = 2 * _behind_prompts(replica, steps, table.group_time, met.rate, cap).mean
+    queued = 2 * _behind_prompts(replica, steps, table, met.rate, cap).mean
     present = met.rate * (service_time + queued * (1 - batches.fullness))
     others = open_batch.others_running(replica, batches, present)
     running, mean_time = batches.read((table, service_time), others)
@@ -107,12 +125,14 @@ def open_continuous(
     arrival_cv, service_cv = replica.traffic.arrival_cv, _service_cv(replica, steps, cap)
     waits = open_batch.Waits(
         place=laws.wait_for_place(batches, service_time, met, arrival_cv, service_cv),
-        prompts=_behind_prompts(replica, steps, running.group_time, met.rate, cap),
-        scheduler=open_batch.scheduler_wait(replica, cap, busy, seen.running.step),
+        prompts=_behind_prompts(replica, steps, running, met.rate, cap),
+        scheduler=open_batch.scheduler_wait(
+            replica, cap, busy, steps.admission_steps, seen.running.decode
+        ),
         bursts=seen.wait,
         burst_tails=seen.wait_tails,
     )
-    unhindered = before + seen.running.own
+    unhindered = before + seen.running.group_time
     return Service(
         ttft=unhindered + waits.mean,
         token=seen.running.step.times(1 / replica.stride.kept),
