@@ -10,31 +10,52 @@ from sweep.physics.records.configuration import Traffic
 SPARE_TOKENS = 64
 """Room in the context for special tokens, drafts, and prompts that tokenise a little longer."""
 
+MOST_UNIFORM_CV = 1 / math.sqrt(3)
+
 _SHORTEST = 3  # tokens; clients refuse to draw from a range that reaches zero
 _WAVES, _LEAST_REQUESTS = 5, 20
 _LEAST_ARRIVALS, _LEAST_SECONDS, _LEAST_LATENCIES = 50, 120.0, 10.0
 
 
 @dataclass(frozen=True)
-class Load:
-    """Lengths are drawn uniformly within `spread` times their mean, either way."""
+class Lengths:
+    """Tokens of the prompts or of the answers that are drawn."""
 
+    mean: int
+    cv: float  # standard deviation over mean
+    most: int
+
+    @property
+    def spread(self) -> float:
+        """A uniform draw within this share of the mean has this `cv`, unless `most` cuts it."""
+        share = min(math.sqrt(3) * self.cv, self.most / self.mean - 1, 1 - _SHORTEST / self.mean)
+        return max(math.floor(share * 1000 + 1e-6) / 1000, 0.0)
+
+
+@dataclass(frozen=True)
+class Load:
     prefix_tokens: int  # that every request shares: a client's one way to make a prefix cached
-    own_tokens: int
-    output_tokens: int
-    own_spread: float
-    output_spread: float
-    narrowed: bool  # the modelled lengths differ more than these do
+    own: Lengths  # of a prompt, after the prefix
+    output: Lengths
+    narrowed: bool  # the longest requests are cut, to fit the context
     context: int  # that the server must allow
     requests: int
     concurrency: int | None  # None where requests arrive at `rate`, however many are waiting
     rate: float | None
     arrival_cv: float
 
+    @property
+    def long_tailed(self) -> bool:
+        """Lengths differ more than a uniform draw can, so they are log-normal."""
+        return max(self.own.cv, self.output.cv) > MOST_UNIFORM_CV
 
-def _spread(cv: float, mean: float) -> float:
-    """Of the uniform draw with this `cv`, or else of the widest that there is."""
-    return min(math.sqrt(3) * cv, max(1 - _SHORTEST / mean, 0.0))
+
+def _beyond_mean(mean: float, cv: float) -> float:
+    """How far the longest lies above the mean. Of a log-normal draw, one in a thousand is cut."""
+    if cv <= MOST_UNIFORM_CV:
+        return math.sqrt(3) * cv * mean
+    sigma = math.sqrt(math.log1p(cv**2))
+    return max(mean * math.expm1(3.09 * sigma - sigma**2 / 2), 0.0)
 
 
 def _requests(traffic: Traffic, outcome: Outcome, concurrency: int, rate: float | None) -> int:
@@ -63,28 +84,26 @@ def benchmark_load(
     prefix = round(max(min(cached, prompt - 2), 0))
     own, output = max(round(prompt) - prefix, 2), max(round(answer), 2)
 
-    spreads = _spread(float(traffic.input_cv), own), _spread(float(traffic.output_cv), output)
+    parts = (own, float(traffic.input_cv)), (output, float(traffic.output_cv))
+    beyond = [_beyond_mean(*part) for part in parts]
     mean_length = float(peak.input_tokens + peak.output_tokens)
-    beyond = spreads[0] * own + spreads[1] * output
-    fitting = min(max(most_context - SPARE_TOKENS - mean_length, 0) / max(beyond, 1e-9), 1.0)
-    own_spread, output_spread = (
-        math.floor(each * fitting * 1000 + 1e-6) / 1000 for each in spreads
-    )
-    longest = mean_length + fitting * beyond
+    fitting = min(max(most_context - SPARE_TOKENS - mean_length, 0) / max(sum(beyond), 1e-9), 1.0)
+    drawn = [
+        Lengths(mean, cv, math.ceil(mean + fitting * more - 1e-6))
+        for (mean, cv), more in zip(parts, beyond, strict=True)
+    ]
+    longest = mean_length + fitting * sum(beyond)
     if workload is not None:
         longest = max(longest, workload.input.quantile(1.0) + workload.output.quantile(1.0))
-    wanted = math.sqrt(3) * float(traffic.input_cv * own + traffic.output_cv * output)
 
     sequences = workers * float(peak.samples)
     concurrency = math.ceil(float(traffic.batch) * sequences)
-    rate = float(traffic.request_rate or 0) * sequences or None
+    rate = float(f"{(traffic.request_rate or 0) * sequences:.6g}") or None
     return Load(
         prefix_tokens=prefix,
-        own_tokens=own,
-        output_tokens=output,
-        own_spread=own_spread,
-        output_spread=output_spread,
-        narrowed=fitting * beyond < 0.9 * wanted,
+        own=drawn[0],
+        output=drawn[1],
+        narrowed=fitting < 1 and any(beyond),
         context=min(math.ceil(longest) + SPARE_TOKENS, most_context),
         requests=_requests(traffic, outcome, concurrency, rate),
         concurrency=None if rate else concurrency,

@@ -82,6 +82,8 @@ class Deployment:
     host_cache: float  # bytes of one worker
     workers: tuple[Worker, ...]  # the one that decodes is last
     load: Load
+    copies: int  # of all these workers, that share a workload
+    logged_reuse: bool  # the workload shows that prefixes repeat
     gaps: list[str]  # why it is not launchable as it stands
 
     @property
@@ -104,7 +106,9 @@ class Deployment:
     def reuses_prefixes(self) -> bool:
         """Whether the prediction rests on a prefix cache."""
         several_passes = self.settings["strategy"] != "single" or self.settings.get("task")
-        return bool(self.load.prefix_tokens or self.host_cache or several_passes)
+        return bool(
+            self.load.prefix_tokens or self.logged_reuse or self.host_cache or several_passes
+        )
 
     @property
     def cost(self) -> float:
@@ -181,6 +185,9 @@ def _workers(grid: Grid, config: Configuration, outcome: Outcome) -> tuple[Worke
     prefill = _worker(config, config.disaggregated.pool, one_prompt(peak), other)
     ratio = (outcome["chips"] - decode.layout.chips) / prefill.layout.chips
     counts = whole_workers(ratio, prefill.layout.chips, decode.layout.chips)
+    if replicas := value_of(grid, "replicas"):
+        needed = value_of(grid, "prefill_replicas") or max(math.ceil(ratio * replicas), 1)
+        counts = round(needed), round(replicas)
     prompts = int(prefill.most_tokens / max(float(peak.input_tokens), 1.0))
     sequences = max(min(prompts, decode.rank_sequences), 1)
     return (
@@ -199,7 +206,7 @@ def deployment(grid: Grid, outcome: Outcome) -> Deployment:
     """Of a grid of one configuration that runs."""
     labels, config, engine = labels_of(grid), resolved_configuration(grid), engine_of(grid)
     model, draft = value_of(grid, "model"), value_of(grid, "decoding_draft")
-    vendor = value_of(grid, "hardware").vendor
+    vendor, workload = value_of(grid, "hardware").vendor, value_of(grid, "workload")
     found = loading.checkpoint_for(engine, model, labels["precision"], vendor)
     checkpoint = found or loading.conversion(engine, model, labels["precision"])
     workers = _workers(grid, config, outcome)
@@ -223,7 +230,9 @@ def deployment(grid: Grid, outcome: Outcome) -> Deployment:
             outcome,
             workers=workers[-1].count,
             most_context=most_context,
-            workload=value_of(grid, "workload"),
+            workload=workload,
         ),
+        copies=round(labels.get("replicas", 1)) // workers[-1].count or 1,
+        logged_reuse=workload is not None and any(workload.hit_rates),
         gaps=launch_gaps(grid),
     )

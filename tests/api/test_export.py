@@ -2,7 +2,9 @@ import json
 import re
 import shlex
 import subprocess
+import sys
 
+import pandas as pd
 import pytest
 
 import sweep
@@ -181,8 +183,9 @@ def test_the_benchmark_has_the_modelled_spread_and_arrivals(engine):
 def test_the_context_is_no_longer_than_the_cache_holds():
     point = DENSE | {"shard": "tp1", "input_tokens": 28_000}
     serve, measure, _ = commands(script := sweep.export(**point))
-    context, spread = int(option(serve, "--max-model-len")), option(measure, "--random-range-ratio")
-    assert 28_256 * (1 + float(spread)) < context <= sweep.run(**point).kv_budget / 262_144
+    context = int(option(serve, "--max-model-len"))
+    spread = json.loads(option(measure, "--random-range-ratio"))["input"]
+    assert 28_256 * (1 + spread) < context <= sweep.run(**point).kv_budget / 262_144
     assert "differ less" in comments(script)
 
 
@@ -241,3 +244,30 @@ def test_speculation_offload_and_arrivals_reach_the_commands():
     assert [option(measure, flag) for flag in flags] == ["0.01", "1000", "24"]
     serve = commands(sweep.export(**DENSE, **extra, engine="sglang"))[0]
     assert option(serve, "--speculative-num-draft-tokens") == "6"
+
+
+def test_long_tailed_lengths_are_sent_as_a_trace(tmp_path):
+    traffic = {"input_tokens": 2000, "prefix_hit": 0.4, "input_cv": 1.0, "output_cv": 0.7}
+    script = sweep.export(**DENSE | {"hardware": "b300"}, **traffic, batch=500)
+    stubs = (
+        f'vllm() {{ :; }}\nsweep() {{ :; }}\npython() {{ {shlex.quote(sys.executable)} "$@"; }}\n'
+    )
+    subprocess.run(["bash", "-ec", stubs + script], cwd=tmp_path, check=True)
+    sent = pd.read_json(tmp_path / "requests.jsonl", lines=True)
+    assert len(sent) == 2500
+    assert sent.input_length.mean() == pytest.approx(2000, rel=0.03)
+    assert (sent.input_length - 800).std() == pytest.approx(1200, rel=0.2)
+    assert sent.output_length.std() == pytest.approx(0.7 * 256, rel=0.2)
+    assert len(set(sent.hash_ids[0]) & set(sent.hash_ids[1])) * 16 == 800
+    assert (sent.hash_ids.map(len) * 16 >= sent.input_length).all()
+    context = int(option(commands(script)[0], "--max-model-len"))
+    assert (sent.input_length + sent.output_length).max() <= context
+
+
+def test_replicas_of_a_workload_are_counted():
+    point = DENSE | {"workload": "agent", "hardware": "b200", "model": "Qwen3.5-27B", "batch": 64}
+    script = sweep.export(**point, replicas=300, routing="prefix")
+    assert "Run 300 such replicas behind a prefix router" in comments(script)
+    assert "--no-enable-prefix-caching" not in script
+    script = sweep.export(**point, replicas=300, prefill_replicas=170, batching="disaggregated")
+    assert re.search("170 prefill workers .* 300 decode workers", comments(script))

@@ -45,6 +45,8 @@ def _server_notes(plan: Deployment) -> dict[str, object]:
         f"{amount(plan.outcome['cost'], '$/Mtok')}. The cost above is that of whole workers.": (
             decode.role
         ),
+        f"Run {plan.copies} such replicas behind a {settings.get('routing', 'least-loaded')} "
+        "router. The benchmark sends the traffic of one.": plan.copies > 1,
         f"The engine sees each {decode.chip.id} as {decode.chip.devices} devices, and tp counts "
         "those.": decode.chip.devices > 1,
         f"Servers of {decode.chip.id} may need their maker's own launcher to join.": (
@@ -71,8 +73,8 @@ def _client_notes(plan: Deployment) -> dict[str, object]:
     settings = plan.settings
     is_read = is_known_model(plan.model.id) or plan.model.source not in ("", "given")
     return {
-        "The benchmark's lengths have the modelled means but differ less: its uniform draw cannot "
-        "reach that spread, or longer requests would not fit.": plan.load.narrowed,
+        "The benchmark's lengths differ less than the modelled ones, as longer requests would not "
+        "fit.": plan.load.narrowed,
         "A draft guesses the benchmark's synthetic text better or worse than real text. Measure "
         "decoding_acceptance on your own prompts.": plan.proposed_tokens,
         "A strategy or a task is the client's work. The server has room for it, and the benchmark "

@@ -70,7 +70,11 @@ def _calibrate(plan: Deployment, result_file: str) -> str:
         given |= {"batching": settings["batching"], "prefill_shard": prefill[0].layout.label}
     if load.rate or decode.count > 1:
         # The file has no cap for an open run, and it counts the requests of all decode workers.
-        given |= {name: settings[name] for name in ("batch", "request_rate") if name in settings}
+        given["batch"] = settings["batch"]
+    if load.rate and decode.count > 1:
+        given["request_rate"] = load.rate / decode.count
+    if load.long_tailed:
+        given |= {"input_cv": round(load.own.cv, 3), "output_cv": round(load.output.cv, 3)}
     if load.prefix_tokens:
         given["shared_tokens"] = load.prefix_tokens
     words = [f"{name}={text(value)}" for name, value in given.items()]

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from sweep.planning.deployment import Deployment, Worker
-from sweep.views.launch import common, vllm
+from sweep.views.launch import common, vllm_client
 from sweep.views.launch.common import WIDE_TYPES, Measurement, Step
 from sweep.views.launch.shell import (
     FIRST_HOST,
@@ -104,10 +104,10 @@ def route(plan: Deployment) -> str:
 def benchmark(plan: Deployment) -> Measurement:
     load = plan.load
     # Its own client has one spread for all lengths, a prefix's included, and only Poisson arrivals.
-    one_spread = load.own_spread == load.output_spread
+    one_spread = load.own.spread == load.output.spread and not load.long_tailed
     poisson = not load.rate or load.arrival_cv == 1
-    if not (one_spread and poisson) or (load.prefix_tokens and load.own_spread):
-        return vllm.benchmark(plan, PORT)
+    if not (one_spread and poisson) or (load.prefix_tokens and load.own.spread):
+        return vllm_client.benchmark(plan, PORT)
     routed = len(plan.workers) > 1
     options = {
         "--backend": "sglang",
@@ -133,12 +133,12 @@ def _prompts(plan: Deployment) -> dict[str, Any]:
             "--gsp-num-groups": 1,
             "--gsp-prompts-per-group": load.requests,
             "--gsp-system-prompt-len": load.prefix_tokens,
-            "--gsp-question-len": load.own_tokens,
-            "--gsp-output-len": load.output_tokens,
+            "--gsp-question-len": load.own.mean,
+            "--gsp-output-len": load.output.mean,
         }
     return {
         "--dataset-name": "random",
-        "--random-input-len": round(load.own_tokens * (1 + load.own_spread)),
-        "--random-output-len": round(load.output_tokens * (1 + load.own_spread)),
-        "--random-range-ratio": round((1 - load.own_spread) / (1 + load.own_spread), 4),
+        "--random-input-len": round(load.own.mean * (1 + load.own.spread)),
+        "--random-output-len": round(load.output.mean * (1 + load.own.spread)),
+        "--random-range-ratio": round((1 - load.own.spread) / (1 + load.own.spread), 4),
     }

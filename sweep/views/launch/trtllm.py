@@ -5,7 +5,7 @@ import shlex
 from typing import Any
 
 from sweep.planning.deployment import Deployment, Worker
-from sweep.views.launch import common, vllm
+from sweep.views.launch import common, vllm_client
 from sweep.views.launch.common import WIDE_TYPES, Measurement, Step
 from sweep.views.launch.shell import THIS_HOST, Expanded, above_one, command
 
@@ -73,7 +73,11 @@ def _speculation(plan: Deployment) -> dict[str, Any]:
 
 
 def route(plan: Deployment) -> str:
-    config: dict[str, Any] = {"hostname": "localhost", "port": vllm.PORT, "backend": "pytorch"}
+    config: dict[str, Any] = {
+        "hostname": "localhost",
+        "port": vllm_client.PORT,
+        "backend": "pytorch",
+    }
     for worker in plan.workers:
         urls = common.addresses(worker, scheme="")
         config[_POOL_NAMES[worker.role]] = {"num_instances": worker.count, "urls": urls}
@@ -83,4 +87,4 @@ def route(plan: Deployment) -> str:
 
 
 def benchmark(plan: Deployment) -> Measurement:
-    return vllm.benchmark(plan)
+    return vllm_client.benchmark(plan)

@@ -1,24 +1,20 @@
-"""`vllm serve`, its router and `vllm bench serve`."""
+"""`vllm serve` and its router."""
 
 import json
-import math
 from typing import Any
 
 from sweep.physics.placement.memory import GIB
 from sweep.planning.deployment import Deployment, Worker
-from sweep.views.launch import common
+from sweep.views.launch import common, vllm_client
 from sweep.views.launch.common import WIDE_TYPES, Measurement, Step
 from sweep.views.launch.shell import (
     FIRST_HOST,
-    FRESH_SEED,
     NODE_RANK,
     THIS_HOST,
     above_one,
     command,
 )
-
-RESULT_FILE = "benchmark.json"
-PORT = 8000
+from sweep.views.launch.vllm_client import PORT
 
 _KV_ROLES = {"prefill": "kv_producer", "decode": "kv_consumer"}
 
@@ -87,34 +83,5 @@ def route(plan: Deployment) -> str:
     return command(["vllm-router"], options | {"--port": PORT})
 
 
-def benchmark(plan: Deployment, port: int = PORT) -> Measurement:
-    """This client drives any server with OpenAI's API."""
-    load = plan.load
-    spreads = {"input": load.own_spread, "output": load.output_spread}
-    # Its gaps between arrivals are gamma-distributed, with this shape.
-    burstiness = round(load.arrival_cv**-2, 4) if load.arrival_cv else math.inf
-    options = {
-        "--backend": "openai",
-        "--model": plan.checkpoint,
-        "--trust-remote-code": plan.model.remote_code,
-        "--port": port != PORT and port,
-        "--dataset-name": "random",
-        "--random-prefix-len": load.prefix_tokens or None,
-        "--random-input-len": load.own_tokens,
-        "--random-output-len": load.output_tokens,
-        "--random-range-ratio": (
-            load.own_spread if load.own_spread == load.output_spread else json.dumps(spreads)
-        ),
-        "--ignore-eos": True,
-        # With the same seed, a second run would find the first one's prompts in the cache.
-        "--seed": FRESH_SEED,
-        "--max-concurrency": load.concurrency,
-        "--request-rate": load.rate,
-        "--burstiness": burstiness if load.rate and burstiness != 1 else None,
-        "--num-prompts": load.requests,
-        "--num-warmups": 1,
-        "--percentile-metrics": "ttft,tpot,e2el",
-        "--save-result": True,
-        "--result-filename": RESULT_FILE,
-    }
-    return Measurement(command(["vllm", "bench", "serve"], options), RESULT_FILE)
+def benchmark(plan: Deployment) -> Measurement:
+    return vllm_client.benchmark(plan)
