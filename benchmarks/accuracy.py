@@ -1,4 +1,4 @@
-"""Our errors beside aiconfigurator's, on the rows of the shipped table that it answers."""
+"""Our errors, with each source left out, beside aisimulate's on a seeded sample of the rows."""
 
 import tempfile
 from pathlib import Path
@@ -6,54 +6,73 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import sweep
 from benchmarks.figures import Figure, main
-from benchmarks.peer_env import run_peer
-from sweep.calibration.cross_validation import WIDE_SOURCES
-from sweep.calibration.measurements import SHIPPED_TABLE
+from benchmarks.peer_env import AISIMULATE, peer_version, run_peer
+from sweep.calibration.cross_validation import left_out_errors, study_of
+from sweep.calibration.published import KINDS, SERVERS
 from sweep.calibration.scoring import statistics
-from sweep.catalog.models import find_model
+from sweep.compute.points import row_results
+
+ROWS_A_SOURCE = 14
+METRICS = ("tpot", "ttft")
 
 
-def current_plain(table):
-    current = table.source.isin(WIDE_SOURCES) & (table.batching == "continuous")
-    return table[current & (table.decoding == "plain")].reset_index(drop=True)
+def scored_rows():
+    """The servers' plain runs, with our errors. A row that we refuse is a miss."""
+    published = study_of(SERVERS).published
+    rows, labels = published.measurements.rows, published.labels
+    runs = row_results(rows, ["status"])["status"] == 0
+    errors = {
+        f"our_{name}": np.where(runs, np.expm1(errors), np.inf)
+        for name, errors in left_out_errors(SERVERS, "source", METRICS).items()
+    }
+    table = published.table.assign(
+        **errors,
+        kind=labels.kind,
+        model=[model.id for model in rows.values("model")],
+        vendor=[chip.vendor for chip in rows.values("hardware")],
+    )
+    plain = (labels.batching == "continuous") & (labels.decoding == "plain")
+    return table[plain & (labels.use == "scored")]
 
 
 def peer_predictions(rows):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "rows.csv"
-        ids = {label: find_model(label, Path()).id for label in set(rows.model)}
-        rows.assign(model=rows.model.map(ids)).to_csv(path, index=False)
-        return pd.DataFrame(run_peer("accuracy.py", path))
+        rows.to_csv(path, index=False)
+        found = run_peer("accuracy.py", path, peer=AISIMULATE)
+    return pd.DataFrame(found, index=rows.index, columns=METRICS)
 
 
-def spread(errors):
-    summed = statistics(np.asarray(errors, float))
+def spread(summed):
     return f"{summed['median']:.1%} / {summed['p90']:.0%}"
 
 
 def measure():
-    rows = current_plain(pd.read_csv(SHIPPED_TABLE))
-    ours = current_plain(sweep.validate().to_dataframe())
+    rows = scored_rows()
+    # It knows only NVIDIA's chips. Each source gives as many rows, or all that it has.
+    shuffled = rows[rows.vendor == "nvidia"].sample(frac=1, random_state=0)
+    rows = shuffled.groupby(["source", "kind"]).head(ROWS_A_SOURCE)
     peer = peer_predictions(rows)
-    answered = peer.tpot.notna()
     yield Figure(
-        f"Share of {len(rows):,} rows answered",
-        f"aiconfigurator {answered.mean():.0%}; sweep {(ours.status == 0).mean():.0%}",
+        f"Share answered, of {len(rows)} rows on NVIDIA's chips",
+        f"aisimulate {peer_version(AISIMULATE)}: {peer.ttft.notna().mean():.0%}; "
+        f"sweep {(rows.our_tpot != np.inf).mean():.0%}",
     )
-    for metric, where, chosen in (
-        ("tpot", "rows that it answers", answered),
-        ("ttft", "InferenceX rows that it answers", answered & (rows.source == "inferencex")),
-    ):
-        error = f"{metric}_error"
-        yield Figure(
-            f"{metric.upper()} error, median / 90th percentile, on the {chosen.sum():,} {where}",
-            f"aiconfigurator {spread((peer[metric] / rows[metric] - 1)[chosen])}; "
-            f"sweep fitted {spread(ours[error][chosen])}, "
-            f"model left out {spread(ours[f'{error}_model_left_out'][chosen])}, "
-            f"chip left out {spread(ours[f'{error}_chip_left_out'][chosen])}",
-        )
+    for kind in KINDS:
+        for metric in METRICS:
+            chosen = (rows.kind == kind) & rows[metric].notna() & peer[metric].notna()
+            if not chosen.any():
+                continue
+            theirs = statistics((peer[metric] / rows[metric] - 1)[chosen].to_numpy())
+            ours = statistics(rows[f"our_{metric}"][chosen].to_numpy())
+            yield Figure(
+                f"{metric.upper()} error, median / 90th percentile, {kind}: "
+                f"the {chosen.sum()} rows that it answers",
+                f"aisimulate {spread(theirs)}; sweep, source left out, {spread(ours)}",
+                "The lower median",
+                ours["median"] < theirs["median"],
+            )
 
 
 if __name__ == "__main__":

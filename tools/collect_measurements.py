@@ -21,7 +21,7 @@ COLUMNS = [
     "prefill_shard", "batching", "decoding", "decoding_tokens", "batch", "input_tokens",
     "output_tokens", "cached_tokens", "shared_tokens", "prefix_hit", "burst", "lengths",
     "request_rate", "arrival_cv", "input_cv", "output_cv", "ttft", "tpot", "latency", "throughput",
-    "chip_watts", "ttft_p95", "ttft_p99",
+    "chip_power", "ttft_p95", "ttft_p99",
 ]  # fmt: skip
 SOURCE_NAMES = {"argonne-llm-inference-bench": "argonne"}
 ENGINE_NAMES = {"sglang-jax": "sglang"}
@@ -124,6 +124,7 @@ def collect(data: Path) -> pd.DataFrame:
     table = pd.concat(parts, ignore_index=True)
     table = table.replace({"source": SOURCE_NAMES, "engine": ENGINE_NAMES, "hardware": CHIP_NAMES})
     table["model"] = table.model.str.split("/").str[-1]
+    table["chip_power"] = table.chip_watts
     table["lengths"] = np.where(table.source.isin(FIXED_LENGTH_SOURCES), "fixed", "varied")
     table["engine_prefill_chunk"] = noted(table, "prefill_chunk")
     table["engine_memory_utilization"] = noted(table, "memory_utilization")

@@ -51,6 +51,7 @@ COLLECTIONS = (SERVERS, DESKTOPS)
 
 @dataclass(frozen=True)
 class Published:
+    table: pd.DataFrame  # as in the file
     measurements: Measurements
     labels: (
         pd.DataFrame
@@ -58,8 +59,10 @@ class Published:
     skipped: int  # rows whose model or chip is not in the catalogue
 
     def take(self, which: np.ndarray) -> "Published":
-        labels = self.labels.iloc[which].reset_index(drop=True)
-        return Published(self.measurements.take(which), labels, self.skipped)
+        table, labels = (
+            own.iloc[which].reset_index(drop=True) for own in (self.table, self.labels)
+        )
+        return Published(table, self.measurements.take(which), labels, self.skipped)
 
 
 def read_published(*collections: Collection, **settings: Any) -> Published:
@@ -71,7 +74,7 @@ def read_published(*collections: Collection, **settings: Any) -> Published:
     measurements = read_measurements(table.drop(columns=["use", "collection"]), settings)
     labels = row_labels(measurements).assign(use=table.use, collection=table.collection)
     labels["weight"] = labels.collection.map(weights)
-    return Published(measurements, labels, int((~known).sum()))
+    return Published(table, measurements, labels, int((~known).sum()))
 
 
 def row_labels(measurements: Measurements) -> pd.DataFrame:
