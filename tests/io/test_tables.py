@@ -3,6 +3,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -46,6 +47,7 @@ SAVED = {
     "quoted decimal commas": 'model,input_tokens,ttft\nQwen3-8B,1.024,"0,5"\nR1,16.384,-\n',
     "thousands": 'model,input_tokens,ttft\nQwen3-8B,"1,024",5E-1\nR1,"16,384",#N/A\n',
     "titles": 'Runs; March, 2026,,\nModel,all\n"Best" so far\n,,\n' + CLEAN,
+    "a row of no units": CLEAN.replace("ttft\n", "ttft\n,count,-\n"),
     "empty rows and columns": "\n" + CLEAN.replace("\n", ",,\n,,,,\n\n"),
     "empty first column": ",model,input_tokens,ttft\n,Qwen3-8B,1024,0.5\n,R1,16384,NA\n",
     "comments": '# model,batch,ttft,tpot\n# a,"b\n' + CLEAN + "#R2,1,2\n",
@@ -89,6 +91,10 @@ def test_a_row_of_units_may_describe_the_other_columns_too(read):
         "model,batch,input_tokens,tpot,note\nname,requests,tokens,ms/token,text\na,1,2,3,\n"
     )
     assert (table.rows, table.units) == (1, {"input_tokens": "tokens", "tpot": "ms/token"})
+
+
+def test_a_row_of_units_may_describe_only_other_columns(read):
+    assert read("model,batch,power\n,,W\na,1,2\n").rows == 1
 
 
 def test_cells_with_units_stay_text_in_plain_spelling(read):
@@ -184,6 +190,14 @@ def test_the_worksheet_with_known_headers_is_the_one_read(tmp_path):
         pd.DataFrame({"read me": ["March"]}).to_excel(book, sheet_name="notes")
         pd.DataFrame(EXPECTED).to_excel(book, sheet_name="runs", index=False)
     assert cells(read_table(tmp_path / "runs.xlsx", KNOWN)) == EXPECTED
+
+
+def test_a_formula_that_failed_is_no_empty_cell(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["model", "batch"])
+    book.active.append(["a", "#DIV/0!"])
+    book.save(tmp_path / "runs.xlsx")
+    assert cells(read_table(tmp_path / "runs.xlsx", KNOWN))["batch"] == ["#ERROR!"]
 
 
 def test_names_stay_as_typed(read):

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field
 from sweep.calibration.clients.fields import Fields, Number, Text
 from sweep.catalog.precisions import OTHER_SPELLINGS, PRECISIONS
 from sweep.errors import SweepError, quoted
+from sweep.io.tables.cells import clean
 
 OFFLOAD_FLAG = "offload"
 TABLE_HEADER = re.compile(r"(?i)\|\s*(?:S_TG )?t/s\s*\||\bavg_ts\b")
@@ -22,10 +23,10 @@ def markdown_records(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row of the tables among a tool's output, by its headers, after its line's number."""
     headers: list[str] = []
     for number, line in enumerate(text.split("\n"), start=1):
-        cells = [cell.strip() for cell in line.strip().strip("|").split("|")]
+        cells = [cell.strip() for cell in (line := clean(line)).strip("|").split("|")]
         if TABLE_HEADER.search(line):
             headers = [cell.lower() for cell in cells]
-        elif headers and line.lstrip().startswith("|") and line.strip("|-: \t"):
+        elif headers and line.startswith("|") and line.strip("|-: \t"):
             yield number, {key: cell for key, cell in zip(headers, cells, strict=False) if cell}
 
 

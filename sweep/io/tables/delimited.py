@@ -103,14 +103,16 @@ def _records(lines: list[str], delimiter: str) -> Iterator[_Record]:
 
 
 def _holds_units(row: _Record, header: _Record, known: KnownHeaders) -> bool:
-    """Whether every column of numbers has a unit or nothing in this row, and some have a unit."""
-    matches = map(known.match, header.cells)
-    cells = [
-        clean(cell)
-        for match, cell in zip(matches, row.cells, strict=False)
+    """Whether the row has only units, or has them in all the known columns of numbers."""
+    matches, cells = map(known.match, header.cells), list(map(clean, row.cells))
+    of_numbers = [
+        cell
+        for match, cell in zip(matches, cells, strict=False)
         if match and match.name not in known.text
     ]
-    return not all(map(is_gap, cells)) and all(map(is_unit, cells))
+    return any(
+        not all(map(is_gap, some)) and all(map(is_unit, some)) for some in (cells, of_numbers)
+    )
 
 
 def _with_units(header: _Record, units: _Record, known: KnownHeaders) -> _Record:

@@ -74,13 +74,16 @@ def _as_csv(data: IO[bytes], path: Path, known: KnownHeaders, rows: int) -> IO[s
     """The worksheet with the most known headers, with each row on the line of its number."""
 
     def known_headers(name: Any) -> int:
-        top = pd.read_excel(book, name, nrows=HEADER_WITHIN, **as_typed)
-        return len({match.name for cell in top.to_numpy().flat if (match := known.match(cell))})
+        top = read(name, HEADER_WITHIN).to_numpy()
+        return len({match.name for cell in top.flat if (match := known.match(cell))})
 
-    as_typed: dict[str, Any] = {"header": None, "dtype": str, "na_filter": False}
+    def read(name: Any, count: int) -> pd.DataFrame:
+        cells = pd.read_excel(book, name, header=None, nrows=count, dtype=str, na_filter=False)
+        return cells.fillna("#ERROR!")  # only a formula that failed comes as NaN
+
     with _damage_named(path, "workbook"), pd.ExcelFile(data, engine="openpyxl") as book:
         name = max(book.sheet_names, key=known_headers)
-        cells = pd.read_excel(book, name, nrows=rows + 2 * HEADER_WITHIN, **as_typed)
+        cells = read(name, rows + 2 * HEADER_WITHIN)
     return io.StringIO(cells.replace(r"[\r\n]+", " ", regex=True).to_csv(header=False, index=False))
 
 
