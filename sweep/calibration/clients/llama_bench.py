@@ -22,8 +22,8 @@ _ONE_BATCH = {"engine": "llama.cpp", "batching": "static-full", "lengths": "fixe
 def markdown_records(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row of the tables among a tool's output, by its headers, after its line's number."""
     headers: list[str] = []
-    for number, line in enumerate(text.split("\n"), start=1):
-        cells = [cell.strip() for cell in (line := clean(line)).strip("|").split("|")]
+    for number, line in enumerate(map(clean, text.split("\n")), start=1):
+        cells = [cell.strip() for cell in line.strip("|").split("|")]
         if TABLE_HEADER.search(line):
             headers = [cell.lower() for cell in cells]
         elif headers and line.startswith("|") and line.strip("|-: \t"):
