@@ -18,14 +18,18 @@ from sweep.physics.records.burst_axes import LEVEL_WEIGHTS, LEVELS, WINDOWS, str
 from sweep.physics.records.observed import FEW, LogTable, Observed
 from sweep.physics.step.replica import Replica
 
-ROOM = 0.7
+# These four are set against replays of the public logs.
+ROOM = 0.8
 """The share of the cap that takes in a backlog before any of it waits for a place."""
 
-FOLLOWING = 0.5
+FOLLOWING = 0.3
 """The prompts that wait when a request begins to decode, over those that it found waiting."""
 
 LONG_PROMPTS = 0.6
 """The worst backlogs hold long prompts, whose attention counts this much more than the mean's."""
+
+SLOWEST_SHARE = 0.0125
+"""The part of the slowest 5% that the short answers at one level of the bursts account for."""
 
 ANSWER_LEVELS = (0.025, 0.075, 0.175, 0.375, 0.75)
 ANSWER_WEIGHTS = (0.05, 0.05, 0.15, 0.25, 0.5)
@@ -114,7 +118,6 @@ def _token_times(
         return (at_most(filled / own_steps, 1.0) - usual) * slower
 
     short = xp.sum(column(ANSWER_WEIGHTS, step) * added(column(ANSWER_LEVELS, step)), axis=0)
-    # One request in twenty is at or above a level of the bursts, and has so short an answer.
-    slow = step + at_least(added(0.05 / (1 - column(LEVELS, row(step, 0)))), 0.0)
+    slow = step + at_least(added(SLOWEST_SHARE / (1 - column(LEVELS, row(step, 0)))), 0.0)
     highest = xp.max(row(slow, slice(LEVELS.index(0.95) + 1)), axis=0)
     return highest / kept, at_least(_mean(short), 0.0) / kept

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.batching.service import Service, closed_loop, front_end_time
-from sweep.physics.numerics import at_least, at_most, materialize, roofline
+from sweep.physics.numerics import TINY, at_least, at_most, materialize, roofline
 from sweep.physics.step.replica import Replica
 
 BACKLOG = 0.25
@@ -15,6 +15,9 @@ HALF_BUSY = 0.1
 
 DRAINING = 0.3
 """A run that opens with a burst ends with as many requests in a batch that is this much emptier."""
+
+LAST_CLIENT = 1.4
+"""Standard deviations by which a run's last client ends after the mean one, as InferenceX shows."""
 
 
 class Prefilling(NamedTuple):
@@ -79,6 +82,17 @@ def _in_waves(replica: Replica, burst: Array) -> Array | None:
     return burst + traffic.fixed_lengths * (1 - burst) * replica.pool.constants.lockstep
 
 
+def _running_down(replica: Replica, burst: Array) -> Array:
+    """The time that a run's clients spend waiting for the last of them, over their working time.
+
+    They start together, and drift apart over their `1 / burst` requests each, until they end
+    evenly spread over one request's time.
+    """
+    traffic = replica.traffic
+    drift = LAST_CLIENT * traffic.output_cv * xp.sqrt(burst + TINY)
+    return at_most(drift, burst / 2) * (1 - 1 / at_least(traffic.batch, 1.0))
+
+
 def continuous(replica: Replica) -> Service:
     constants = replica.pool.constants
     everyone_else = at_least(replica.traffic.batch, 1.0) - 1
@@ -108,6 +122,8 @@ def continuous(replica: Replica) -> Service:
     # A request that has to queue anyway passes the front end and is admitted meanwhile.
     ttft = roofline(before, queued) + in_wave + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
-    return closed_loop(
-        replica, materialize(ttft), token._replace(prefill=materialize(token.prefill))
-    )
+    token = token._replace(prefill=materialize(token.prefill))
+    service = closed_loop(replica, materialize(ttft), token)
+    if replica.traffic.burst is None:
+        return service
+    return service._replace(rate=service.rate / (1 + _running_down(replica, burst)))

@@ -127,7 +127,8 @@ class Waits(NamedTuple):
 
         def tail(level: float, long_prompt: Array, burst: Array) -> Array:
             queues = self.place.percentile(level), self.prompts.percentile(level)
-            return unhindered + usual + laws.in_quadrature(*queues, burst, long_prompt, usual)
+            queued = at_least(laws.in_quadrature(*queues), burst)
+            return unhindered + usual + laws.in_quadrature(queued, long_prompt, usual)
 
         return Tails(*map(tail, TAIL_LEVELS, long_prompts, self.burst_tails))
 
