@@ -23,6 +23,7 @@ GRID = {
     "shard": ["tp1", "tp2", "tp3", "tp8"],
     "batch": range(1, 500, 5),
     "output_tokens": 2000,
+    "derived": {"value": "speed / cost"},
 }
 ROW = 3 * 100
 
@@ -48,7 +49,7 @@ def assert_exact(grid, **goals):
         {"minimize": "cost", "subject_to": "speed >= 30", "per": "hardware"},
         {"maximize": ["batch", "speed", "quality"], "minimize": ["chips", "ttft"]},
         {"subject_to": ["bottleneck != network", "precision != fp16", "chips <= 2"], "per": "tp"},
-        {"maximize": "speed / cost"},
+        {"maximize": "value"},
     ],
 )
 def test_the_front_and_the_counts_are_those_of_the_stored_grid(goals):

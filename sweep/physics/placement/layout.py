@@ -2,12 +2,10 @@
 
 import operator
 from functools import reduce
-from typing import NamedTuple
-
-import jax
+from typing import Any, NamedTuple
 
 from sweep.physics.arrays import Array, Mask, xp
-from sweep.physics.numerics import divides, repeat, stop_gradient, whole_up
+from sweep.physics.numerics import at_least, divides, for_each, materialize, stop_gradient, whole_up
 from sweep.physics.placement import limits, memory
 from sweep.physics.records.configuration import Configuration, Pool, Shard, Traffic
 from sweep.physics.records.model import Model
@@ -43,48 +41,103 @@ def chips(shard: Shard) -> Array:
 
 
 class Holding(NamedTuple):
-    """Bytes on one chip."""
+    """Bytes on one chip, whatever the batch."""
 
     room: Array
-    whole: Array  # in a single stage
+    base: Array  # the weights and any shared prefix, in a single stage
+    request: Array  # each request's cache, in a single stage
+    tables: Array  # the part of `base` that stages cannot share out
     fixed: Array  # in an end stage, however few its layers
-    layer: Array  # for the mean layer, with its cache
+
+    def layer(self, model: Model, requests: Array) -> Array:
+        """The mean layer, with its cache."""
+        return xp.maximum(self.base + self.request * requests - self.tables, 1.0) / model.layers
+
+    def most_requests(self, model: Model) -> tuple[Array, Array]:
+        """In a single stage; and with any number of stages, down to one layer each."""
+        in_one = (self.room - self.base) / self.request
+        spread = (self.room - self.fixed) * model.layers + self.tables
+        return in_one, xp.maximum(in_one, (spread - self.base) / self.request)
+
+    def stages(self, model: Model, requests: Array) -> Array:
+        """The fewest that would hold equal layers. Where none would, one layer to a stage."""
+        layers_a_stage = xp.floor((self.room - self.fixed) / self.layer(model, requests))
+        stages = xp.maximum(whole_up(model.layers / xp.maximum(layers_a_stage, 1.0)), 2.0)
+        stages = xp.where(self.base + self.request * requests <= self.room, 1.0, stages)
+        return xp.minimum(stages, model.layers)
 
 
-def _holding(config: Configuration, pool: Pool, shard: Shard, traffic: Traffic) -> Holding:
-    model, one_stage = config.model, shard._replace(pp=1.0, pipelined=None)
-    need = memory.needs(config, pool._replace(shard=one_stage), traffic)
-    cache = need.prefix + need.request * memory.rank_requests(traffic, shard)
-    room = memory.allowance(pool) - memory.reserve(model, pool, shard)
+def _holding(config: Configuration, pool: Pool, tp: Array, traffic: Traffic) -> Holding:
+    shard = pool.shard._replace(tp=tp, pp=1.0, pipelined=None)
+    need = memory.needs(config, pool._replace(shard=shard), traffic)
     kept: Array = 1.0
     if config.offload is not None:
         kept = 1 - config.offload.share
         if config.offload.auto is not None:
             kept = kept * (1 - config.offload.auto)
-
-    whole = kept * need.weights + cache
     ends = kept if shard.spatial is None else kept * (1 - shard.spatial)
-    divisible = xp.maximum(whole - ends * need.tables, 1.0)
-    return Holding(room, whole, fixed=ends * need.end_table, layer=divisible / model.layers)
+    return Holding(
+        room=memory.allowance(pool) - memory.reserve(config.model, pool, shard),
+        base=kept * need.weights + need.prefix,
+        request=at_least(need.request, 1.0),
+        tables=ends * need.tables,
+        fixed=ends * need.end_table,
+    )
 
 
-def _stages_needed(model: Model, held: Holding) -> Array:
-    """The fewest stages that hold the weights and the cache; infinite if one layer is too much."""
-    layers_a_stage = xp.floor((held.room - held.fixed) / held.layer)
-    stages = xp.maximum(whole_up(model.layers / xp.maximum(layers_a_stage, 1.0)), 2.0)
-    return xp.where(held.whole <= held.room, 1.0, xp.where(layers_a_stage >= 1, stages, xp.inf))
+def _thresholds(config: Configuration, pool: Pool, traffic: Traffic) -> list[Array]:
+    """For tp = 2, 4, 8 and so on: the requests on a rank beyond which `auto` goes that wide.
+
+    It widens within the chips' fast domain until one stage is enough, and beyond the domain only
+    if not even one layer fits. None of this depends on the batch, so a sweep does it seldom.
+    """
+
+    def at_width(doublings: Array) -> tuple[Mask, Array, Array]:
+        tp = xp.round(2**doublings)
+        widened = pool._replace(shard=pool.shard._replace(tp=tp))
+        refused = limits.refused(config, widened, limits.TP_FEATURES)
+        allowed = limits.heads_allow(config.model, widened.shard) & xp.logical_not(refused)
+        return allowed, *_holding(config, pool, tp, traffic).most_requests(config.model)
+
+    widths: Any = materialize(for_each(DOUBLINGS + 1, at_width))
+    allowed, in_one, in_any = widths
+    no_pipeline = pool.limits.refused.get("pp", 0.0) > 0
+    thresholds, narrower = [], (in_one[0], in_any[0])
+    for doublings in range(1, DOUBLINGS + 1):
+        before_stages = (2**doublings <= pool.chip.domain_chips) | no_pipeline
+        usable = allowed[doublings]
+        thresholds.append(xp.where(usable, xp.where(before_stages, *narrower), xp.inf))
+        narrower = (
+            xp.where(usable, xp.maximum(narrower[0], in_one[doublings]), narrower[0]),
+            xp.where(usable, xp.maximum(narrower[1], in_any[doublings]), narrower[1]),
+        )
+    return materialize(thresholds)
+
+
+def _wide_enough(config: Configuration, pool: Pool, traffic: Traffic) -> Array:
+    requests = memory.rank_requests(traffic, pool.shard)
+    tp: Array = 1.0
+    for doublings, threshold in enumerate(_thresholds(config, pool, traffic), 1):
+        tp = xp.where(requests > threshold, 2.0**doublings, tp)
+    if pool.shard.spatial is not None:
+        # SRAM chips split a layer any number of ways, so it takes no more than it must.
+        alone = _holding(config, pool, 1.0, traffic)
+        fewest = xp.ceil(1.0001 * alone.layer(config.model, requests) / alone.room)
+        spread = (pool.shard.spatial > 0) & (tp > pool.chip.domain_chips)
+        tp = xp.where(spread, xp.clip(fewest, 1.0, MOST_TP), tp)
+    return tp
 
 
 def _enough_stages(config: Configuration, pool: Pool, traffic: Traffic) -> Array:
     """The pool's pp, raised where its fullest stage holds heavier layers than the mean."""
     layers, traffic = config.model.layers, traffic._replace(request_rate=None)
 
-    def shorten(_: Array, pp: Array) -> Array:
+    pp = pool.shard.pp
+    for _ in range(CORRECTIONS):
         held = memory.memory(config, pool._replace(shard=pool.shard._replace(pp=pp)), traffic)
         more = whole_up(layers / xp.maximum(whole_up(layers / pp) - 1, 1.0))
-        return xp.where((held.cache > held.budget) & (pp > 1), more, pp)
-
-    return repeat(CORRECTIONS, shorten, pool.shard.pp)
+        pp = materialize(xp.where((held.cache > held.budget) & (pp > 1), more, pp))
+    return pp
 
 
 def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
@@ -94,40 +147,14 @@ def resolve(config: Configuration, pool: Pool, traffic: Traffic) -> Pool:
     # A layout is whole numbers, and has no gradient.
     frozen_config, frozen, traffic = stop_gradient((config, pool, traffic))
     shard = frozen.shard
-    no_pipeline = frozen.limits.refused.get("pp", 0.0) > 0
-
-    def holding(tp: Array) -> Holding:
-        return _holding(frozen_config, frozen, shard._replace(tp=tp), traffic)
-
-    def stages_at(tp: Array) -> Array:
-        return _stages_needed(frozen_config.model, holding(tp))
-
-    def widen(doubling: Array, tp_and_stages: tuple[Array, Array]) -> tuple[Array, Array]:
-        tp, stages = tp_and_stages
-        wider = xp.round(2 ** (doubling + 1))
-        before_stages = (wider <= frozen.chip.domain_chips) | no_pipeline
-        wanted = xp.where(before_stages, stages > 1, xp.isinf(stages))
-        widened = frozen._replace(shard=shard._replace(tp=wider))
-        refused = limits.refused(frozen_config, widened, limits.TP_FEATURES)
-        allowed = limits.heads_allow(frozen_config.model, widened.shard) & xp.logical_not(refused)
-        step = wanted & allowed & (shard.auto_tp > 0)  # type: ignore[operator]
-        return xp.where(step, wider, tp), xp.where(step, stages_at(wider), stages)
-
-    given = holding(shard.tp)
-    tp, stages = shard.tp, _stages_needed(frozen_config.model, given)
+    tp = shard.tp
     if shard.auto_tp is not None:
-        # The loop's state keeps its shape, so it starts with that of all that it will depend on.
-        limiting = jax.tree.leaves(frozen.limits._replace(obtainable=0.0))
-        start = xp.broadcast_arrays(tp, stages, frozen.chip.domain_chips, shard.auto_tp, *limiting)
-        first: tuple[Array, Array] = start[0], start[1]
-        tp, stages = repeat(DOUBLINGS, widen, first)
-        if shard.spatial is not None:
-            # SRAM chips split a layer any number of ways, so it takes no more than it must.
-            fewest = xp.minimum(xp.ceil(1.0001 * given.layer / given.room), MOST_TP)
-            spread = (shard.spatial * shard.auto_tp > 0) & (tp > frozen.chip.domain_chips)
-            tp, stages = xp.where(spread, fewest, tp), xp.where(spread, stages_at(fewest), stages)
-    # Where nothing fits, one layer to a stage is the nearest miss, and `status` says so.
-    stages = xp.minimum(stages, frozen_config.model.layers)
+        tp = materialize(
+            xp.where(shard.auto_tp > 0, _wide_enough(frozen_config, frozen, traffic), tp)
+        )
+    requests = memory.rank_requests(traffic, shard)
+    held = _holding(frozen_config, frozen, tp, traffic)
+    stages = materialize(held.stages(frozen_config.model, requests))
     estimated = frozen._replace(shard=shard._replace(tp=tp, pp=stages))
     stages = _enough_stages(frozen_config, estimated, traffic)
     pp = xp.where(pool.shard.auto_pp > 0, stages, shard.pp)
