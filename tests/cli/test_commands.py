@@ -246,7 +246,9 @@ def test_init_writes_a_grid_and_never_overwrites(cli):
 def test_the_main_grid_has_a_million_configurations():
     grid = load_grid(shipped_grids()["fast-modes"])
     assert grid.size >= 10**6
-    assert set(grid.dimensions) == {"model", "hardware", "precision", "shard", "batch"}
+    assert set(grid.dimensions) == {
+        "model", "hardware", "precision", "kv_precision", "shard", "batch", "decoding"
+    }  # fmt: skip
 
 
 @pytest.mark.parametrize(
