@@ -12,6 +12,7 @@ from sweep.grid.settings import folded_key
 from sweep.grid.source import GridSource
 from sweep.planning.sizing.answer import sizing
 from sweep.planning.sizing.question import read_question
+from sweep.replay.configurations import with_new_workload
 
 
 def size(
@@ -63,7 +64,7 @@ def size(
         (2, True)
     """
     check_client(client)
-    loaded = load_grid(grid, settings)
+    loaded = load_grid(*with_new_workload(grid, settings))
     loaded = replace(loaded, goals=loaded.goals.overridden(subject_to=subject_to))
     keywords = [folded_key(key) for key, value in settings.items() if value is not None]
     return sizing(read_question(loaded, keywords, confidence), client)

@@ -73,7 +73,7 @@ def row_results(
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def results_by_rate(rows: Rows, **_: Any) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+def results_by_rate(rows: Rows) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     """The results of up to `LARGEST_PIECE` rows, as a function of each one's `request_rate`.
 
     It is for trying many rates, so the rows are assembled only once.
@@ -95,7 +95,6 @@ def compute_points(
     *,
     masked: bool = True,
     compiled: bool = False,
-    **_: Any,
 ) -> dict[str, np.ndarray]:
     """The results of a configuration whose every number is one value, or `count` of them.
 

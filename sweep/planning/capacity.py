@@ -9,9 +9,6 @@ from sweep.dataset.labels import grid_coordinates
 from sweep.grid.rows import Rows
 from sweep.pareto.quantities import encoded
 
-FEW_CONFIGURATIONS = 10_000
-"""Up to this many, NumPy has tried every rate before the compiler would have finished."""
-
 _STEP, _STEPS = 4.0, 11  # down to a millionth of the demand on one replica
 
 

@@ -26,7 +26,7 @@ def with_setting_values(results: Mapping[str, Any]) -> dict[str, Any]:
     return {name.removeprefix(_VALUE_OF): values for name, values in results.items()}
 
 
-def with_derived(results: Mapping[str, Any], formulas: Iterable[Formula]) -> dict[str, Any]:
+def with_computed(results: Mapping[str, Any], formulas: Iterable[Formula]) -> dict[str, Any]:
     """`results`, and each formula whose inputs are among them."""
     found = dict(results)
     with on_numpy():

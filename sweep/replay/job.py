@@ -19,7 +19,7 @@ from sweep.grid.goals import Constraint
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.replay import summary
-from sweep.replay.derived import with_derived
+from sweep.replay.derived import with_computed
 from sweep.replay.requests import FEWEST_DRAWN, requests_of
 from sweep.replay.results import replayed, unreplayed
 from sweep.replay.scenarios import Scenario, scenarios
@@ -74,7 +74,7 @@ class ReplayJob:
         formulas, outcomes = grid_formulas(self.grid), []
         for scenario in scenarios(self.rows.take(places)):
             results, times = self._outcome(scenario)
-            outcomes.append((with_derived(scenario.settings | results, formulas), times))
+            outcomes.append((with_computed(scenario.settings | results, formulas), times))
         return outcomes
 
     def _outcome(self, scenario: Scenario) -> Outcome:
@@ -84,9 +84,13 @@ class ReplayJob:
         requests = requests_of(demand)
         if (status := scenario.status(requests)) != "ok":
             return unreplayed(scenario, status), {}
-        timings = simulate(scenario.deployment, requests)
+        timings = simulate(scenario.fleet, requests)
         assert timings is not None
-        if requests.drawn and not requests.users and summary.keeps_growing(timings):
+        if (
+            requests.drawn
+            and not requests.users
+            and summary.keeps_growing(timings, requests.counted)
+        ):
             return unreplayed(scenario, "overloaded"), {}
         results = replayed(scenario, requests, timings, self.limits)
         if not self.keeps_requests:

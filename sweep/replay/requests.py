@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
+from sweep.catalog.workloads.bursts import superposed
 from sweep.catalog.workloads.request_log import RequestLog
 from sweep.catalog.workloads.sources import log_of
 from sweep.catalog.workloads.workload import QUANTILES, Lengths, Workload
@@ -26,9 +27,6 @@ _SLOW_TOKEN = 0.03  # seconds; only to guess how long a request lasts
 
 WARM_UP, RUN_DOWN = 0.15, 0.1
 """The first and last shares of drawn requests, which meet a fleet that is filling or emptying."""
-
-COPY_SHIFT = 600.0
-"""Seconds. Copies of a log are shifted by up to this, so that they keep the shape of its day."""
 
 
 class Demand(NamedTuple):
@@ -109,14 +107,14 @@ def _from_log(demand: Demand) -> Requests:
     arrival = log.arrival
     if workload.rate and not _same(demand.arrival_cv, workload.arrival_cv):
         arrival = _arrivals(len(log), workload.rate, demand.arrival_cv, random)
-    prefixes, cached = _reuse(log, workload, demand, inputs)
+    prefixes, cached = _reuse(log, demand, inputs)
     return _multiplied(Requests(arrival, inputs, outputs, cached, prefixes), demand.scale)
 
 
 def _reuse(
-    log: RequestLog, workload: Workload, demand: Demand, inputs: np.ndarray
+    log: RequestLog, demand: Demand, inputs: np.ndarray
 ) -> tuple[Prefixes | None, np.ndarray]:
-    """A log's hashes and sessions hold only while its prompts are as they were."""
+    """What the caches may find, and the tokens that are cached whatever they hold."""
     if demand.prefix_hit is not None:
         return None, _cached(inputs, demand.prefix_hit, demand.cached_tokens)
     prefixes = prefixes_of(log)
@@ -140,14 +138,10 @@ def _multiplied(requests: Requests, scale: float) -> Requests:
     """Whole multiples are copies, as from further users. What is left speeds up the clock."""
     count, copies = len(requests), _copies(len(requests), scale)
     if copies > 1:
-        period = requests.arrival[-1] * count / max(count - 1, 1)
-        shifts = np.random.default_rng(1).uniform(0, min(period, COPY_SHIFT), (copies, 1))
-        shifts[0] = 0.0
-        arrival = np.ravel(requests.arrival + shifts) % (period or 1.0)
-        order = np.argsort(arrival, kind="stable")
+        arrival, order = superposed(requests.arrival, copies)
         copy, row = np.divmod(order, count)
         rows = np.flatnonzero(copy == 0)
-        requests = replace(requests.take(row, copy), arrival=arrival[order], rows=rows)
+        requests = replace(requests.take(row, copy), arrival=arrival, rows=rows)
     return requests if scale == copies else requests.faster(scale / copies)
 
 

@@ -24,11 +24,11 @@ REPLAYED = (*summary.STATISTICS, "throughput", "cost", "cache_hit", "preemptions
 
 def unreplayed(scenario: Scenario, status: str) -> dict[str, float]:
     """Every result, with NaN for those that need a replay."""
-    deployment, predicted = scenario.deployment, scenario.predicted
+    fleet, predicted = scenario.fleet, scenario.predicted
     return (
         {name: predicted[name] for name in FROM_FORMULAS if name in predicted}
         | dict.fromkeys(REPLAYED, np.nan)
-        | {"status": STATUSES.index(status), "chips": deployment.chips / deployment.replicas}
+        | {"status": STATUSES.index(status), "chips": fleet.chips / fleet.replicas}
     )
 
 
@@ -36,13 +36,13 @@ def replayed(
     scenario: Scenario, requests: Requests, timings: Timings, limits: Sequence[Constraint]
 ) -> dict[str, float]:
     """`throughput` and `chips` are those of one replica, as they are in the formulas."""
-    deployment, rate = scenario.deployment, summary.output_rate(timings, requests)
+    fleet, rate = scenario.fleet, summary.output_rate(timings, requests)
     return (
         unreplayed(scenario, "ok")
         | summary.statistics(timings, requests, requests.counted)
         | {
-            "throughput": rate / deployment.replicas,
-            "cost": deployment.dollars_an_hour / (3600 * scenario.utilization) / rate * 1e6,
+            "throughput": rate / fleet.replicas,
+            "cost": fleet.dollars_an_hour / (3600 * scenario.utilization) / rate * 1e6,
             "cache_hit": summary.cache_hit(timings, requests),
             "preemptions": timings.preemptions,
             "goodput": summary.goodput(timings, requests, limits),

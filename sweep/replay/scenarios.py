@@ -1,4 +1,4 @@
-"""From configurations to what a replay needs of each: a deployment, a demand, and a status."""
+"""From configurations to what a replay needs of each: a fleet, a demand, and a status."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sweep.compute.points import compute_points, row_configuration
+from sweep.dataset.masking import with_derived
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
 from sweep.physics.arrays import on_numpy
@@ -15,7 +16,7 @@ from sweep.physics.records.flags import STATUSES
 from sweep.replay.derived import with_setting_values, without_formulas
 from sweep.replay.requests import MOST_USERS, Demand, Requests, changes_prompts
 from sweep.replay.scheduler.state import ROUTINGS
-from sweep.replay.simulation import Deployment
+from sweep.replay.simulation import Fleet
 from sweep.replay.step_tables import tabulate
 
 PREFILL_LOAD = 0.6
@@ -27,17 +28,18 @@ _JUDGED_HERE = ("ok", "overloaded", "cache_does_not_fit", "context_too_long")
 
 @dataclass(frozen=True)
 class Scenario:
-    deployment: Deployment
+    fleet: Fleet
     demand: Demand
     fault: str  # a status that holds whatever the requests are, or "ok"
     utilization: float
     predicted: dict[str, float]  # what the formulas say of one replica
+    hits_by_formula: bool  # the demand's `prefix_hit` is theirs, for want of conversations
 
     @property
     def settings(self) -> dict[str, float]:
         """The numbers behind the settings that the grid's formulas use."""
         own = {name: value for name, value in self.predicted.items() if name in SETTINGS}
-        return own | {"replicas": self.deployment.replicas}
+        return own | {"replicas": self.fleet.replicas}
 
     def status(self, requests: Requests) -> str:
         """An engine refuses a request that it cannot hold, so one is enough to fail a replay."""
@@ -45,8 +47,8 @@ class Scenario:
             return self.fault
         if requests.longest > self.demand.context:
             return "context_too_long"
-        prefiller = self.deployment.prefill_worker
-        fits = self.deployment.replica.holds(requests.longest) and (
+        prefiller = self.fleet.prefill_worker
+        fits = self.fleet.replica.holds(requests.longest) and (
             prefiller is None or prefiller.holds(requests.input_tokens.max() + 1)
         )
         return "ok" if fits else "cache_does_not_fit"
@@ -54,9 +56,9 @@ class Scenario:
 
 def scenarios(rows: Rows) -> list[Scenario]:
     given = row_configuration(replace(rows, grid=without_formulas(rows.grid)))
-    predicted = compute_points(given, rows.count, variables=None, masked=False, brief=True)
+    predicted = compute_points(given, rows.count, masked=False)
     with on_numpy():
-        predicted = with_setting_values(mask_unscored(given, predicted))
+        predicted = with_setting_values(with_derived(given, mask_unscored(given, predicted)))
         config = resolved(given)
     replicas = tabulate(config, rows.count)
     prefillers = tabulate(config, rows.count, prefill_pool=True) if config.disaggregated else []
@@ -65,16 +67,17 @@ def scenarios(rows: Rows) -> list[Scenario]:
         row = _Row(rows, config, number)
         results = {name: row.of(values) for name, values in predicted.items()}
         count = int(row.setting("replicas") or 1)
-        deployment = Deployment(worker, count, row.setting("routing") or ROUTINGS[0])
+        fleet = Fleet(worker, count, row.setting("routing") or ROUTINGS[0])
         if row.setting("batching") == "disaggregated":
             busy = (results["chips"] - worker.chips) * count / prefillers[number].chips
             workers = int(row.setting("prefill_replicas") or max(np.ceil(busy / PREFILL_LOAD), 1))
-            deployment = replace(
-                deployment, prefill_worker=prefillers[number], prefill_replicas=workers
-            )
-        demand = _demand(row, count, results)
+            fleet = replace(fleet, prefill_worker=prefillers[number], prefill_replicas=workers)
+        demand = _demand(row, count)
+        if by_formula := _reuse_is_only_a_curve(row, demand):
+            demand = demand._replace(prefix_hit=results["cache_hit"])
         fault = _fault(row, demand, STATUSES[int(results["status"])])
-        found.append(Scenario(deployment, demand, fault, row.of(config.utilization), results))
+        utilization = row.of(config.utilization)
+        found.append(Scenario(fleet, demand, fault, utilization, results, by_formula))
     return found
 
 
@@ -91,12 +94,12 @@ class _Row:
         return float(values[self.number] if np.ndim(values) else values or 0.0)
 
 
-def _demand(row: _Row, replicas: int, predicted: dict[str, float]) -> Demand:
+def _demand(row: _Row, replicas: int) -> Demand:
     traffic, workload = row.config.traffic, row.setting("workload")
     rate, scale = row.of(traffic.request_rate) * replicas, row.setting("workload_scale") or 1.0
     if workload and workload.rate and row.setting("request_rate"):
         scale = rate / workload.rate
-    demand = Demand(
+    return Demand(
         workload=workload,
         scale=float(f"{scale:.12g}"),
         rate=float(f"{rate:.12g}"),
@@ -110,9 +113,6 @@ def _demand(row: _Row, replicas: int, predicted: dict[str, float]) -> Demand:
         cached_tokens=max(row.setting("cached_tokens"), row.setting("shared_tokens")),
         context=row.of(row.config.model.max_context),
     )
-    if _reuse_is_only_a_curve(row, demand):
-        return demand._replace(prefix_hit=predicted["cache_hit"])
-    return demand
 
 
 def _reuse_is_only_a_curve(row: _Row, demand: Demand) -> bool:

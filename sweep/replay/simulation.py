@@ -10,7 +10,7 @@ from sweep.replay.requests import Requests
 from sweep.replay.scheduler import state
 from sweep.replay.scheduler.events import serve
 from sweep.replay.scheduler.lru import empty_caches
-from sweep.replay.scheduler.state import NONE, Fleet, PrefixCaches, StepTimes
+from sweep.replay.scheduler.state import NONE, Arrivals, FleetState, PrefixCaches, StepTimes
 from sweep.replay.scheduler.tiers import FURTHER_TIERS
 from sweep.replay.scheduler.tournament import tournament
 from sweep.replay.step_tables import Worker
@@ -26,8 +26,8 @@ class Tolerance(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Deployment:
-    """A fleet of replicas of one kind."""
+class Fleet:
+    """Replicas of one kind behind a router."""
 
     replica: Worker
     replicas: int = 1
@@ -58,13 +58,11 @@ class Timings(NamedTuple):
     preemptions: int  # of the whole run
 
 
-def simulate(deployment: Deployment, requests: Requests) -> Timings | None:
+def simulate(fleet: Fleet, requests: Requests) -> Timings | None:
     """None if the run was given up. Every request must fit in the context and in the cache."""
-    if deployment.prefill_worker is None:
-        return _on_one_pool(deployment, requests)
-    pool = replace(
-        deployment, replica=deployment.prefill_worker, replicas=deployment.prefill_replicas
-    )
+    if fleet.prefill_worker is None:
+        return _on_one_pool(fleet, requests)
+    pool = replace(fleet, replica=fleet.prefill_worker, replicas=fleet.prefill_replicas)
     prompts = replace(requests, output_tokens=np.ones_like(requests.output_tokens))
     prefilled = _on_one_pool(pool, prompts)
     if prefilled is None:
@@ -73,11 +71,9 @@ def simulate(deployment: Deployment, requests: Requests) -> Timings | None:
     order = np.argsort(handed_over, kind="stable")
     inputs = requests.input_tokens[order]
     decoding = Requests(handed_over[order], inputs, requests.output_tokens[order], inputs)
-    decoded = _on_one_pool(
-        replace(deployment, tolerances=deployment.tolerances if not requests.counted.start else {}),
-        decoding,
-        prefilled.latency[order],
-    )
+    if requests.counted != slice(0, None):  # those that count are no longer in one range
+        fleet = replace(fleet, tolerances={})
+    decoded = _on_one_pool(fleet, decoding, requests.arrival[order])
     if decoded is None:
         return None
     back = np.argsort(order)
@@ -89,40 +85,43 @@ def simulate(deployment: Deployment, requests: Requests) -> Timings | None:
 
 
 def _on_one_pool(
-    deployment: Deployment, requests: Requests, delay: np.ndarray | float = 0.0
+    fleet: Fleet, requests: Requests, sent: np.ndarray | None = None
 ) -> Timings | None:
-    rules = deployment.replica.rules
+    rules = fleet.replica.rules
     most_decoding = int(min(rules["cap"] * rules["ranks"], len(requests)))
-    times = deployment.replica.step_times(most_decoding, deployment.slowdown)
-    fleet = _fleet(deployment, requests, times)
-    served = fleet.requests
-    served["delay"] = delay
-    serve(fleet, times, _caches(fleet, requests))
-    if fleet.run["given_up"]:
+    times = fleet.replica.step_times(most_decoding, fleet.slowdown)
+    running = _starting_state(fleet, requests, times, sent)
+    serve(running, times, _caches(running, requests))
+    if running.run["given_up"]:
         return None
-    sent = served["arrival"] - served["delay"]
+    served = running.requests
+    began = running.arrivals.time - served["delay"]
     return Timings(
-        arrival=served["arrival"].copy() if requests.users else requests.arrival,
-        ttft=served["first_token"] - sent,
-        latency=served["finish"] - sent,
+        arrival=running.arrivals.sent,
+        ttft=served["first_token"] - began,
+        latency=served["finish"] - began,
         cached_tokens=served["cached_tokens"].copy(),
-        preemptions=int(fleet.run["preemptions"]),
+        preemptions=int(running.run["preemptions"]),
     )
 
 
-def _fleet(deployment: Deployment, requests: Requests, times: StepTimes) -> Fleet:
-    count = deployment.replicas
+def _starting_state(
+    fleet: Fleet, requests: Requests, times: StepTimes, sent: np.ndarray | None
+) -> FleetState:
+    count = fleet.replicas
     ranks = np.zeros(count * times.rules["ranks"], state.RANK)
+    ranks["replica"] = np.repeat(np.arange(count), times.rules["ranks"])
     ranks["first"] = ranks["prefilled"] = NONE
     replicas = np.zeros(count, state.REPLICA)
     replicas["starting"] = replicas["lineup_due"] = NONE
     replicas["interruptible"] = True
     conversation = np.zeros(0, np.int32)
-    if requests.prefixes is not None and deployment.routing == "prefix":
+    if requests.prefixes is not None and fleet.routing == "prefix":
         conversation = requests.prefixes.conversation
-    return Fleet(
-        run=_run(deployment, requests),
-        requests=_request_records(requests, times),
+    return FleetState(
+        run=_run(fleet, requests),
+        arrivals=_arrivals(requests, times, sent),
+        requests=np.zeros(len(requests), state.REQUEST),
         ranks=ranks,
         replicas=replicas,
         batches=np.empty((count, len(times.by_batch)), state.SLOT),
@@ -133,34 +132,32 @@ def _fleet(deployment: Deployment, requests: Requests, times: StepTimes) -> Flee
     )
 
 
-def _request_records(requests: Requests, times: StepTimes) -> np.ndarray:
-    records = np.zeros(len(requests), state.REQUEST)
-    for name in ("arrival", "input_tokens", "output_tokens", "cached_tokens"):
-        records[name] = getattr(requests, name)
-    records["first_token"] = NONE
+def _arrivals(requests: Requests, times: StepTimes, sent: np.ndarray | None) -> Arrivals:
+    arrival = requests.arrival.copy()  # a closed loop writes to it
     if requests.users:
         # Users join over the time of one answer, or those with equal lengths would stay in step.
         answer = requests.output_tokens.mean() * times.by_batch["seconds"][-1]
-        records["arrival"][: requests.users] = np.linspace(0, answer, requests.users, False)
-    return records
+        arrival[: requests.users] = np.linspace(0, answer, requests.users, endpoint=False)
+    lengths = requests.input_tokens, requests.output_tokens, requests.cached_tokens
+    return Arrivals(arrival, arrival if sent is None else sent, *lengths)
 
 
-def _run(deployment: Deployment, requests: Requests) -> state.Record:
+def _run(fleet: Fleet, requests: Requests) -> state.Record:
     run = np.zeros((), state.RUN)
-    run["routing"] = state.ROUTINGS.index(deployment.routing)
+    run["routing"] = state.ROUTINGS.index(fleet.routing)
     run["known"] = requests.users or len(requests)
     counted = range(len(requests))[requests.counted]
     run["counted"] = counted.start, counted.stop
-    tolerances = [deployment.tolerances.get(name, Tolerance(np.inf, 1.0)) for name in TIMES]
+    tolerances = [fleet.tolerances.get(name, Tolerance(np.inf, 1.0)) for name in TIMES]
     run["limits"] = [tolerance.seconds for tolerance in tolerances]
     run["misses_left"] = [tolerance.share * len(counted) + 2 for tolerance in tolerances]
     return run[()]
 
 
-def _caches(fleet: Fleet, requests: Requests) -> PrefixCaches:
+def _caches(running: FleetState, requests: Requests) -> PrefixCaches:
     if requests.prefixes is None:
         return empty_caches(0, np.zeros(0, np.int64), np.zeros(0, state.SPAN), 0)
-    count = len(fleet.ranks) + FURTHER_TIERS * len(fleet.replicas)
+    count = len(running.ranks) + FURTHER_TIERS * len(running.replicas)
     return empty_caches(
         count, requests.prefixes.offsets, requests.prefixes.spans, 1 + FURTHER_TIERS
     )

@@ -96,8 +96,8 @@ def output_rate(timings: Timings, requests: Requests) -> float:
     return requests.output_tokens[inside].sum(dtype=float) / (arrival[-1] - arrival[0])
 
 
-def keeps_growing(timings: Timings) -> bool:
+def keeps_growing(timings: Timings, which: slice) -> bool:
     """Whether steady traffic outran the fleet, so that its times only reflect the run's length."""
-    last_quarter = timings.ttft[len(timings.ttft) * 3 // 4 :]
-    waited = last_quarter.min() - timings.ttft.min()
-    return bool(waited > BACKLOG * (timings.arrival[-1] - timings.arrival[0]))
+    ttft, arrival = timings.ttft[which], timings.arrival[which]
+    waited = ttft[len(ttft) * 3 // 4 :].min() - timings.ttft.min()
+    return bool(waited > BACKLOG * (arrival[-1] - arrival[0]))

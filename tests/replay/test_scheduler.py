@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sweep.replay.simulation import Deployment, Tolerance, simulate
+from sweep.replay.simulation import Fleet, Tolerance, simulate
 from tests.replay import simple_simulator as simple
 from tests.replay.linear_worker import linear_worker, plain_requests
 
@@ -41,7 +41,7 @@ def test_every_request_takes_what_a_simple_simulator_says(fleet, worker):
     )
     ttft, latency, preemptions = simple.serve(rows, **fleet, **worker)
 
-    found = simulate(Deployment(linear_worker(**worker), **fleet), requests)
+    found = simulate(Fleet(linear_worker(**worker), **fleet), requests)
 
     np.testing.assert_allclose(found.ttft, ttft, rtol=1e-6)
     np.testing.assert_allclose(found.latency, latency, rtol=1e-6)
@@ -53,7 +53,7 @@ def test_every_request_takes_what_a_simple_simulator_says(fleet, worker):
 def test_one_place_and_equal_requests_make_an_m_d_1_queue(load):
     service = alone(1000)
     gaps = np.random.default_rng(0).exponential(service / load, 400_000)
-    found = simulate(Deployment(linear_worker(cap=1)), plain_requests(np.cumsum(gaps), 1000, 1))
+    found = simulate(Fleet(linear_worker(cap=1)), plain_requests(np.cumsum(gaps), 1000, 1))
     wait = found.ttft - service
     assert wait.mean() == pytest.approx(load * service / (2 * (1 - load)), rel=0.03)
     assert np.mean(wait < 1e-9) == pytest.approx(1 - load, abs=0.005)
@@ -61,7 +61,7 @@ def test_one_place_and_equal_requests_make_an_m_d_1_queue(load):
 
 def test_speculation_divides_the_steps_by_the_tokens_kept():
     requests = plain_requests([0.0], 100, 301)
-    plain, fast = (simulate(Deployment(linear_worker(kept=k)), requests) for k in (1, 2.5))
+    plain, fast = (simulate(Fleet(linear_worker(kept=k)), requests) for k in (1, 2.5))
     streaming = [(one.latency - one.ttft)[0] for one in (plain, fast)]
     assert streaming[1] == pytest.approx(streaming[0] / 2.5, rel=1e-4)
 
@@ -69,7 +69,7 @@ def test_speculation_divides_the_steps_by_the_tokens_kept():
 def test_the_chunks_of_a_long_prompt_overlap_in_a_pipeline():
     worker = linear_worker(chunk=1000, stages=4, stage_share=0.25)
     worker.by_tokens["prompt_attention"] = 0
-    found = simulate(Deployment(worker), plain_requests([0.0], 10_000, 1))
+    found = simulate(Fleet(worker), plain_requests([0.0], 10_000, 1))
     one_pass = simple.BASE + simple.PER_PROMPT_TOKEN * 1000
     assert found.ttft[0] == pytest.approx(one_pass * (1 + 9 / 4))
 
@@ -77,7 +77,7 @@ def test_the_chunks_of_a_long_prompt_overlap_in_a_pipeline():
 def test_a_prompt_waits_for_those_of_other_ranks_but_not_for_ever():
     def ttft(arrivals):
         worker = linear_worker(ranks=4, lineup_ranks=2, lineup_steps=10)
-        return simulate(Deployment(worker), plain_requests(arrivals, 8, 1000)).ttft
+        return simulate(Fleet(worker), plain_requests(arrivals, 8, 1000)).ttft
 
     step = simple.BASE + simple.PER_REQUEST
     assert ttft([0.0, 1.0])[0] == pytest.approx(alone(8))
@@ -92,7 +92,7 @@ def test_a_prefill_pool_has_a_queue_of_its_own_and_spares_the_decoding():
 
     def served(workers):
         pools = {"prefill_worker": prefiller, "prefill_replicas": workers}
-        return simulate(Deployment(linear_worker(), **pools), requests)
+        return simulate(Fleet(linear_worker(), **pools), requests)
 
     np.testing.assert_allclose(served(1).ttft, 0.5 + alone(2000) * np.array([1, 2, 3]))
     np.testing.assert_allclose(served(3).ttft, 0.5 + alone(2000))
@@ -102,11 +102,11 @@ def test_a_prefill_pool_has_a_queue_of_its_own_and_spares_the_decoding():
 
 def test_a_run_is_given_up_only_once_it_is_sure_to_miss():
     requests, worker = bursty(5000, 9, seed=1), linear_worker()
-    p90 = np.percentile(simulate(Deployment(worker), requests).ttft, 90)
+    p90 = np.percentile(simulate(Fleet(worker), requests).ttft, 90)
 
     def finishes(seconds):
         tolerances = {"ttft": Tolerance(seconds, 0.1)}
-        return simulate(Deployment(worker, tolerances=tolerances), requests) is not None
+        return simulate(Fleet(worker, tolerances=tolerances), requests) is not None
 
     assert finishes(p90)
     assert not finishes(0.95 * p90)

@@ -19,7 +19,7 @@ _OWN_PRICES = {
 
 def monthly_fleet(confirmed: Confirmed, row: Rows) -> dict[str, float]:
     """`row` holds the one configuration. `monthly_owned` is NaN for a chip that nobody sells."""
-    candidate, peak = confirmed.candidate, confirmed.candidate.deployment(confirmed.peak)
+    candidate, peak = confirmed.candidate, confirmed.candidate.fleet(confirmed.peak)
     hourly = [candidate.dollars_an_hour(counts) for counts in confirmed.hourly]
     chip = row.value("hardware")
     decoding = peak.replicas * peak.replica.chips

@@ -11,6 +11,7 @@ from sweep.replay.simulation import Timings
 # Multiples of the traffic that `headroom` tries in turn. From 2 on a log is copied, not sped up.
 _LADDER = (1.1, 1.25, 1.5, 1.99, 3.0, 5.0, 10.0, 30.0, 100.0)
 _HEADROOM_PRECISION = 1.025
+_HOURLY_SLACK = 0.04  # an hour may get this share more replicas than it needs, to spare replays
 
 
 class Confirmed(NamedTuple):
@@ -21,19 +22,26 @@ class Confirmed(NamedTuple):
     hardest: list[Check]
 
 
-def cheapest(candidates: Sequence[Candidate], dollars: float) -> Confirmed | list[Check]:
+def cheapest(
+    candidates: Sequence[Candidate], dollars: float, least: int = 1
+) -> Confirmed | list[Check]:
     """The cheapest under `dollars` an hour that replays confirm; or the checks that none passes.
 
     Candidates compete on the busiest hour alone, and only the winner meets the rest of the traffic.
     Any part of it that the winner fails joins the competition, which is then held again.
+    The peak has `least` replicas or more.
     """
     judged = candidates[0].hours.judged
     hardest = [Check(judged[0] if judged else WHOLE)]
     while winner := _compete(candidates, hardest, dollars):
-        outcome = _confirm(*winner, hardest)
+        candidate, peak = winner
+        outcome = _confirm(candidate, peak._replace(replicas=max(peak.replicas, least)), hardest)
         if isinstance(outcome, Confirmed):
             return outcome
-        hardest = [outcome, *hardest]
+        if outcome in hardest:  # it passed with fewer replicas than `least`, by luck
+            least += 1
+        else:
+            hardest = [outcome, *hardest]
     return hardest
 
 
@@ -57,7 +65,7 @@ def _confirm(candidate: Candidate, peak: Counts, hardest: list[Check]) -> Confir
         guess = math.ceil(previous.replicas * hours.work[hour] / previous_work)
         found = None
         if judged or peak.replicas > 1:
-            found = candidate.smallest_fleet([check], guess, peak.replicas, peak)
+            found = candidate.smallest_fleet([check], guess, peak.replicas, peak, _HOURLY_SLACK)
         if found is None and judged:
             return check
         hourly[hour] = found or peak

@@ -15,7 +15,7 @@ from sweep.planning.sizing.question import Question
 from sweep.planning.sizing.reasons import Reason
 from sweep.planning.sizing.screen import Screened
 from sweep.planning.sizing.trials import MOST_REPLICAS, Candidate, Counts
-from sweep.replay.derived import with_derived
+from sweep.replay.derived import with_computed
 from sweep.replay.results import replayed
 from sweep.replay.scenarios import scenarios
 from sweep.replay.summary import STATISTICS
@@ -58,6 +58,13 @@ def group_places(question: Question) -> list[np.ndarray]:
     return list(places.reshape(int(np.prod(places.shape[: len(axes)])), -1))
 
 
+def _rests_on_guess(confirmed: Confirmed) -> bool:
+    candidate = confirmed.candidate
+    return (
+        candidate.scenario.hits_by_formula and confirmed.peak.replicas != candidate.guess.replicas
+    )
+
+
 @dataclass(frozen=True)
 class GroupSizer:
     question: Question
@@ -94,11 +101,14 @@ class GroupSizer:
             return []
         capacity = self.screened.capacity[chosen]
         guesses = np.ceil(self.demand / np.where(capacity > 0, capacity, self.demand / 8))
-        found = scenarios(self.question.rows(chosen, guesses.clip(1, MOST_REPLICAS)))
+        return self._with_replicas(chosen, guesses.clip(1, MOST_REPLICAS))
+
+    def _with_replicas(self, places: np.ndarray, replicas: np.ndarray) -> list[Candidate]:
+        found = scenarios(self.question.rows(places, replicas))
         limits, confidence = self.question.limits, self.question.confidence
         return [
             Candidate(place, scenario, limits, confidence, self.screened.idle_excess[place])
-            for place, scenario in zip(chosen.tolist(), found, strict=True)
+            for place, scenario in zip(places.tolist(), found, strict=True)
         ]
 
     def _cheapest(
@@ -111,18 +121,22 @@ class GroupSizer:
         if not running:
             return reasons.cannot_hold(candidates)
         found = cheapest(running, ceiling)
+        # A preset's hit rate is by formula, for a guess at the replicas. It must be the true one's.
+        while isinstance(found, Confirmed) and _rests_on_guess(found):
+            place, count = np.array([found.candidate.place]), found.peak.replicas
+            found = cheapest(self._with_replicas(place, np.array([count])), ceiling, least=count)
         if isinstance(found, Confirmed):
             return found
         return None if np.isfinite(ceiling) else reasons.cannot_meet(running, found[0])
 
     def _described(self, confirmed: Confirmed) -> Sized:
         candidate, grid = confirmed.candidate, self.question.grid
-        scenario = replace(candidate.scenario, deployment=candidate.deployment(confirmed.peak))
+        scenario = replace(candidate.scenario, fleet=candidate.fleet(confirmed.peak))
         limits = [one.constraint for one in candidate.limits.replayed if one.name in STATISTICS]
         row = grid_rows(grid, np.array([candidate.place]))
         dollars, price = bills.monthly_api(confirmed, row)
         results = replayed(scenario, candidate.hours.whole, confirmed.timings, limits)
         results |= bills.monthly_fleet(confirmed, row)
         results |= {"headroom": headroom(confirmed), "monthly_api": dollars}
-        results = with_derived(scenario.settings | results, grid_formulas(grid))
+        results = with_computed(scenario.settings | results, grid_formulas(grid))
         return Sized(candidate.place, confirmed.peak, confirmed.hourly, results, price)

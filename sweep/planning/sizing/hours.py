@@ -18,8 +18,8 @@ SLIVER = 180.0
 ENOUGH_REQUESTS = 1000
 """With fewer, an hour's 99th percentile is the luck of a few prompts, and must not set the peak."""
 
-WARM_UP, CACHE_WARM_UP, RUN_DOWN = 180.0, 900.0, 30.0
-"""Seconds around an hour that are replayed with it and not counted; more to fill prefix caches."""
+WARM_UP, CACHE_WARM_UP = 120.0, 900.0
+"""Seconds before an hour that are replayed with it and not counted; more to fill prefix caches."""
 
 _OUTPUT_WEIGHT = 4  # roughly what a token of output costs in tokens of input, to rank the hours
 
@@ -54,17 +54,19 @@ def hours_of(requests: Requests) -> Hours:
     work = np.diff(np.append(0, np.cumsum(tokens))[edges]) / seconds
     sizes, order = np.diff(edges), np.argsort(-work, kind="stable").tolist()
     judged = [hour for hour in order if sizes[hour] >= ENOUGH_REQUESTS or count == 1]
-    windows = [_window(requests, *edges[hour : hour + 2]) for hour in range(count)]
+    easing = np.maximum(np.append(0, work[:-1]) / np.where(work > 0, work, np.inf), 1.0)
+    windows = [_window(requests, edges[at], edges[at + 1], easing[at]) for at in range(count)]
     others = [hour for hour in order if sizes[hour] and hour not in judged]
     return Hours(requests, windows, seconds, sizes * requests.speed / seconds, work, judged, others)
 
 
-def _window(requests: Requests, start: int, stop: int) -> Requests | None:
+def _window(requests: Requests, start: int, stop: int, easing: float) -> Requests | None:
+    """The warm-up is slowed by `easing`, since a busier hour before has its own larger fleet."""
     if stop - start in (0, len(requests)):
         return requests if stop > start else None
-    arrival, warm_up = requests.arrival, CACHE_WARM_UP if requests.prefixes else WARM_UP
-    first = int(np.searchsorted(arrival, arrival[start] - warm_up))
-    last = int(np.searchsorted(arrival, arrival[stop - 1] + RUN_DOWN, "right"))
-    return replace(
-        requests.take(np.arange(first, last)), counted=slice(start - first, stop - first)
-    )
+    began, warm_up = requests.arrival[start], CACHE_WARM_UP if requests.prefixes else WARM_UP
+    first = int(np.searchsorted(requests.arrival, began - warm_up))
+    window = requests.take(np.arange(first, stop))
+    since = window.arrival - began
+    arrival = np.where(since < 0, since * easing, since)
+    return replace(window, arrival=arrival - arrival[0], counted=slice(start - first, None))

@@ -14,7 +14,7 @@ from sweep.grid.goals import Goals
 from sweep.grid.grid import Grid
 from sweep.pareto.criteria import Criteria, Limit, check_goals
 from sweep.pareto.quantities import Quantity, grid_quantities
-from sweep.replay.derived import with_derived, without_formulas
+from sweep.replay.derived import with_computed, without_formulas
 from sweep.replay.simulation import Tolerance
 from sweep.replay.summary import STATISTICS
 
@@ -48,7 +48,9 @@ class Limits:
 
     def columns(self, results: Mapping[str, Any]) -> dict[str, np.ndarray]:
         """`results` with every expression among the limits computed."""
-        return {name: np.asarray(one) for name, one in with_derived(results, self.formulas).items()}
+        return {
+            name: np.asarray(one) for name, one in with_computed(results, self.formulas).items()
+        }
 
     def missed(self, results: Mapping[str, float]) -> dict[Limit, float]:
         """The `replayed` limits that one replay's results break, each with its value."""

@@ -15,7 +15,7 @@ from sweep.grid.supplied import SUPPLIED
 from sweep.grid.units import quantity
 from sweep.planning.sizing.bills import check_own_prices
 from sweep.planning.sizing.limits import Limits, read_limits
-from sweep.replay.configurations import check_traffic
+from sweep.replay.configurations import COUNTS, check_traffic
 
 MOST_CONFIGURATIONS = 5_000_000
 CONFIDENCES = (0.5, 0.999)
@@ -27,7 +27,6 @@ USUAL_SHARDS = (
 )  # fmt: skip
 USUAL_CAPS = (256, 64, 1024)
 
-_COUNTS = ("replicas", "prefill_replicas")
 _TRAFFIC = ("workload", "workload_scale", "request_rate", "prefix_hit", "lengths", *SUPPLIED)
 
 
@@ -51,14 +50,14 @@ def read_question(grid: Grid, keywords: Collection[str], confidence: object) -> 
     grid.check_runnable()
     check_traffic(grid)
     check_own_prices(grid.axes)
-    for name in set(_COUNTS) & set(keywords):
+    for name in set(COUNTS) & set(keywords):
         raise SweepError(f"{name}: size finds this itself. Leave it out, or use `replay`.")
     for name in _TRAFFIC:
         if name in grid.axes and len(grid.axes[name].values) > 1:
             raise SweepError(f"{name}: a sizing is for one traffic. Give one value, and size each.")
     grid, rate = _with_whole_rate(_with_usual_choices(grid))
     grid = replace(
-        grid, axes={k: v for k, v in grid.axes.items() if k not in (*_COUNTS, "request_rate")}
+        grid, axes={k: v for k, v in grid.axes.items() if k not in (*COUNTS, "request_rate")}
     )
     if grid.size > MOST_CONFIGURATIONS:
         raise SweepError(

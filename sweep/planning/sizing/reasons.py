@@ -88,7 +88,7 @@ def _missed_alone(candidate: Candidate, hour: int, factor: float) -> dict[Limit,
     """The limits that the requests break even if each has a replica to itself."""
     requests = candidate.requests(hour)
     requests = replace(requests, arrival=_APART * np.arange(len(requests)))
-    one = candidate.deployment(Counts(1, min(candidate.guess.prefill_replicas, 1)))
+    one = candidate.fleet(Counts(1, min(candidate.guess.prefill_replicas, 1)))
     timings = simulate(replace(one, slowdown=factor), requests)
     assert timings is not None
     return candidate.limits.missed(candidate.results(timings, requests))

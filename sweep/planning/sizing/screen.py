@@ -13,7 +13,6 @@ from sweep.compute.progress import progress
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows, grid_rows
 from sweep.planning.capacity import (
-    FEW_CONFIGURATIONS,
     highest_rates,
     hourly_dollars,
     lowest_rate,
@@ -57,7 +56,7 @@ def screen(grid: Grid, limits: Limits, demand: float) -> Screened:
 
 
 def _screened(rows: Rows, limits: Limits, demand: float) -> Screened:
-    results_at = results_by_rate(rows, brief=rows.grid.size <= FEW_CONFIGURATIONS)
+    results_at = results_by_rate(rows)
     settings = setting_columns(rows, ("utilization", *limits.criteria.goals.names))
 
     def columns_at(rates: np.ndarray) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from sweep.planning.sizing.limits import Limits
 from sweep.replay import summary
 from sweep.replay.requests import Requests, requests_of
 from sweep.replay.scenarios import Scenario
-from sweep.replay.simulation import Deployment, Timings, simulate
+from sweep.replay.simulation import Fleet, Timings, simulate
 
 MOST_REPLICAS = int(SETTINGS["replicas"].high)
 WHOLE = -1
@@ -32,8 +32,11 @@ class Check(NamedTuple):
     with_margin: bool = True
 
 
-def fewest(passes: Callable[[int], bool], guess: int, most: int) -> int | None:
-    """The least count up to `most` that passes, by steps that grow away from `guess`."""
+def fewest(passes: Callable[[int], bool], guess: int, most: int, slack: float = 0.0) -> int | None:
+    """The least count up to `most` that passes, by steps that grow away from `guess`.
+
+    With `slack`, a count that passes will do if it is within that share of the least.
+    """
     if most < 1:
         return None
     failing, passing = 0, min(max(guess, 1), most)
@@ -43,7 +46,7 @@ def fewest(passes: Callable[[int], bool], guess: int, most: int) -> int | None:
             return None
         failing, passing, step = passing, min(passing + step, most), 3 * step
     step = first_step
-    while passing - failing > 1:
+    while passing - failing > max(slack * passing, 1):
         count = max(passing - step, (failing + passing) // 2)
         failing, passing = (failing, count) if passes(count) else (count, passing)
         step *= 2
@@ -59,7 +62,7 @@ class Candidate:
         self.place, self.scenario, self.limits = place, scenario, limits
         self.idle_excess = idle_excess  # as the screen found it
         self.margin = slowdown(scenario.predicted["uncertainty"], confidence)
-        self.guess = Counts(scenario.deployment.replicas, scenario.deployment.prefill_replicas)
+        self.guess = Counts(scenario.fleet.replicas, scenario.fleet.prefill_replicas)
         self.outcomes: dict[tuple[Counts, Check], bool] = {}
 
     @functools.cached_property
@@ -70,11 +73,11 @@ class Candidate:
     def status(self) -> str:
         return self.scenario.status(self.hours.whole)
 
-    def deployment(self, counts: Counts) -> Deployment:
-        return replace(self.scenario.deployment, **counts._asdict())
+    def fleet(self, counts: Counts) -> Fleet:
+        return replace(self.scenario.fleet, **counts._asdict())
 
     def dollars_an_hour(self, counts: Counts) -> float:
-        return self.deployment(counts).dollars_an_hour
+        return self.fleet(counts).dollars_an_hour
 
     def requests(self, hour: int) -> Requests:
         return self.hours.whole if hour == WHOLE else self.hours.windows[hour] or self.hours.whole
@@ -89,14 +92,14 @@ class Candidate:
 
     def confirmed(self, counts: Counts, requests: Requests, factor: float = 1.0) -> Timings | None:
         """The replay, with its steps slowed by `factor`, if it keeps every limit."""
-        deployment = replace(
-            self.deployment(counts), slowdown=factor, tolerances=self.limits.tolerances
-        )
-        timings = simulate(deployment, requests)
+        fleet = replace(self.fleet(counts), slowdown=factor, tolerances=self.limits.tolerances)
+        timings = simulate(fleet, requests)
         if timings is None or self.limits.missed(self.results(timings, requests)):
             return None
         must_keep_up = requests.drawn or not self.limits.bounds_waiting
-        return None if must_keep_up and summary.keeps_growing(timings) else timings
+        return (
+            None if must_keep_up and summary.keeps_growing(timings, requests.counted) else timings
+        )
 
     def passes(self, counts: Counts, checks: Sequence[Check]) -> bool:
         for check in checks:
@@ -113,10 +116,12 @@ class Candidate:
         return Counts(replicas, min(workers, MOST_REPLICAS))
 
     def smallest_fleet(
-        self, checks: Sequence[Check], guess: int, most: int, like: Counts
+        self, checks: Sequence[Check], guess: int, most: int, like: Counts, slack: float = 0.0
     ) -> Counts | None:
         """Both pools shrink in the proportion of `like`, and then each as far as it can alone."""
-        count = fewest(lambda n: self.passes(self.in_proportion(n, like), checks), guess, most)
+        count = fewest(
+            lambda n: self.passes(self.in_proportion(n, like), checks), guess, most, slack
+        )
         if count is None:
             return None
         counts = self.in_proportion(count, like)
@@ -132,7 +137,7 @@ class Candidate:
     def cheaper_than(self, dollars: float, checks: Sequence[Check]) -> Counts | None:
         """The smallest fleet that passes, if it costs less than `dollars` an hour."""
         most, guess = MOST_REPLICAS, self.guess.replicas
-        if np.isfinite(dollars) and (price := self.scenario.deployment.replica.dollars_an_hour):
+        if np.isfinite(dollars) and (price := self.scenario.fleet.replica.dollars_an_hour):
             most = min(math.ceil(dollars / price * (1 - 1e-9)) - 1, MOST_REPLICAS)
             guess = most if most < 2 * guess else guess
         counts = self.smallest_fleet(checks, guess, most, self.guess)

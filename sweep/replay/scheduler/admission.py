@@ -5,7 +5,7 @@ from typing import NamedTuple
 from sweep.replay.scheduler import batch, tiers
 from sweep.replay.scheduler.compiling import compiled
 from sweep.replay.scheduler.lookup import prompt_attention, sequence_needs
-from sweep.replay.scheduler.state import NONE, Fleet, PrefixCaches, Record, StepTimes
+from sweep.replay.scheduler.state import NONE, FleetState, PrefixCaches, Record, StepTimes
 
 
 class Prompts(NamedTuple):
@@ -17,7 +17,7 @@ class Prompts(NamedTuple):
 
 
 @compiled
-def enqueue(fleet: Fleet, rank_index: int, number: int) -> None:
+def enqueue(fleet: FleetState, rank_index: int, number: int) -> None:
     rank, request = fleet.ranks[rank_index], fleet.requests[number]
     request.rank, request.behind = rank_index, NONE
     if rank.first == NONE:
@@ -30,10 +30,10 @@ def enqueue(fleet: Fleet, rank_index: int, number: int) -> None:
 
 @compiled
 def schedule_prompts(
-    fleet: Fleet, times: StepTimes, caches: PrefixCaches, rank_index: int, now: float
+    fleet: FleetState, times: StepTimes, caches: PrefixCaches, rank_index: int, now: float
 ) -> Prompts:
     rank, rules = fleet.ranks[rank_index], times.rules
-    replica = fleet.replicas[rank_index // rules.ranks]
+    replica = fleet.replicas[rank.replica]
     pieces, tokens, attention = 0, 0, 0.0
     budget = rules.chunk * rules.stages  # each stage can be at work on a chunk of its own
     while rank.first != NONE and tokens < budget:
@@ -54,7 +54,9 @@ def schedule_prompts(
 
 
 @compiled
-def _admit(fleet: Fleet, times: StepTimes, caches: PrefixCaches, rank: Record, now: float) -> bool:
+def _admit(
+    fleet: FleetState, times: StepTimes, caches: PrefixCaches, rank: Record, now: float
+) -> bool:
     """Start the head of the queue, if there is a place under the cap and its whole prompt fits."""
     number, rules = rank.first, times.rules
     if rank.running >= rules.cap:
@@ -77,7 +79,7 @@ def _admit(fleet: Fleet, times: StepTimes, caches: PrefixCaches, rank: Record, n
 
 
 @compiled
-def make_room(fleet: Fleet, rules: Record, caches: PrefixCaches, rank_index: int) -> None:
+def make_room(fleet: FleetState, rules: Record, caches: PrefixCaches, rank_index: int) -> None:
     """Preempt until the running requests fit."""
     rank = fleet.ranks[rank_index]
     while rank.memory > rules.room and rank.running > 1:
@@ -85,11 +87,11 @@ def make_room(fleet: Fleet, rules: Record, caches: PrefixCaches, rank_index: int
 
 
 @compiled
-def lines_up_prompts(fleet: Fleet, rules: Record, index: int) -> bool:
+def lines_up_prompts(fleet: FleetState, rules: Record, index: int) -> bool:
     """Whether a replica holds its prompts back for now, so that more ranks prefill together."""
     replica, waiting = fleet.replicas[index], 0
     for rank in fleet.ranks[index * rules.ranks : (index + 1) * rules.ranks]:
-        waiting += rank.first != NONE
+        waiting += rank.first != NONE and (rank.running < rules.cap or rank.prefilled != NONE)
     if waiting == 0:
         replica.lineup_due = NONE
     elif waiting >= rules.lineup_ranks or replica.decoding == 0:

@@ -9,11 +9,11 @@ import numpy as np
 from sweep.replay.scheduler import tiers, tournament
 from sweep.replay.scheduler.compiling import compiled
 from sweep.replay.scheduler.lookup import sequence_needs
-from sweep.replay.scheduler.state import NONE, Fleet, PrefixCaches, Record, StepTimes
+from sweep.replay.scheduler.state import NONE, FleetState, PrefixCaches, Record, StepTimes
 
 
 @compiled
-def join(fleet: Fleet, times: StepTimes, index: int, number: int, now: float) -> None:
+def join(fleet: FleetState, times: StepTimes, index: int, number: int, now: float) -> None:
     """A request's prompt is done, which gives it a token."""
     request, replica, rules = fleet.requests[number], fleet.replicas[index], times.rules
     if request.generated == 0:
@@ -65,14 +65,12 @@ def _move(batch: np.ndarray, source: int, target: int) -> None:
 
 @compiled
 def _stop_running(
-    fleet: Fleet, rules: Record, caches: PrefixCaches, number: int, computed: int
+    fleet: FleetState, rules: Record, caches: PrefixCaches, number: int, computed: int
 ) -> None:
     request = fleet.requests[number]
     rank = fleet.ranks[request.rank]
     tiers.store(fleet, rules, caches, number, computed)
-    _add_to_sums(
-        rank, request, fleet.replicas[request.rank // rules.ranks].step - request.since, -1
-    )
+    _add_to_sums(rank, request, fleet.replicas[rank.replica].step - request.since, -1)
     request.attention = request.attention_growth = request.memory_growth = 0.0
     rank.running -= 1
     if rank.running == 0:  # so that rounding cannot build up
@@ -81,7 +79,7 @@ def _stop_running(
 
 @compiled
 def finish_those_due(
-    fleet: Fleet, rules: Record, caches: PrefixCaches, index: int, now: float
+    fleet: FleetState, rules: Record, caches: PrefixCaches, index: int, now: float
 ) -> None:
     replica, batch = fleet.replicas[index], fleet.batches[index]
     while replica.decoding and batch[replica.decoding - 1].last_step <= replica.step:
@@ -109,22 +107,22 @@ def _count_misses(run: Record, request: Record) -> None:
 
 
 @compiled
-def _send_next(fleet: Fleet, answered: float) -> None:
+def _send_next(fleet: FleetState, answered: float) -> None:
     """In a closed loop, a user who has an answer sends the next request."""
     run = fleet.run
     if run.known < len(fleet.requests):
-        fleet.requests[run.known].arrival = max(answered, fleet.requests[run.known - 1].arrival)
+        fleet.arrivals.time[run.known] = max(answered, fleet.arrivals.time[run.known - 1])
         run.known += 1
 
 
 @compiled
-def preempt_latest(fleet: Fleet, rules: Record, caches: PrefixCaches, rank_index: int) -> None:
+def preempt_latest(fleet: FleetState, rules: Record, caches: PrefixCaches, rank_index: int) -> None:
     """Send a rank's latest running request back to the head of its queue, to be computed anew."""
     rank = fleet.ranks[rank_index]
     fleet.run.preemptions += 1
     number, computed = rank.first, rank.prefilled
     if rank.prefilled == NONE:
-        number, computed = _take_out_latest(fleet, rank_index // rules.ranks, rank_index)
+        number, computed = _take_out_latest(fleet, rank.replica, rank_index)
         fleet.requests[number].behind = rank.first
         rank.last = number if rank.first == NONE else rank.last
         rank.first = number
@@ -133,7 +131,7 @@ def preempt_latest(fleet: Fleet, rules: Record, caches: PrefixCaches, rank_index
 
 
 @compiled
-def _take_out_latest(fleet: Fleet, index: int, rank_index: int) -> tuple[int, int]:
+def _take_out_latest(fleet: FleetState, index: int, rank_index: int) -> tuple[int, int]:
     """Returns the request, and its context. Requests are admitted in the order of their numbers."""
     replica, batch = fleet.replicas[index], fleet.batches[index]
     number = place = NONE

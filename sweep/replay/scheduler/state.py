@@ -65,6 +65,16 @@ class StepTimes(NamedTuple):
     mixed: np.ndarray
 
 
+class Arrivals(NamedTuple):
+    """Of each request. Its REQUEST record is filled in only when it arrives."""
+
+    time: np.ndarray
+    sent: np.ndarray  # by the client: earlier than `time` if a prefill pool had it first
+    input_tokens: np.ndarray
+    output_tokens: np.ndarray
+    cached_tokens: np.ndarray
+
+
 REQUEST = _record(
     arrival="f8",
     first_token="f8",  # these two by the scheduler's clock; the client sees them `delay` later
@@ -84,6 +94,7 @@ REQUEST = _record(
 )
 
 RANK = _record(
+    replica="i8",
     first="i8",  # its queue. A prompt stays at the head until its last chunk is scheduled
     last="i8",
     prefilled="i8",  # tokens of the head's prompt that are done; NONE until it is admitted
@@ -151,8 +162,9 @@ class PrefixCaches(NamedTuple):
     idle_tokens: np.ndarray  # in each cache
 
 
-class Fleet(NamedTuple):
+class FleetState(NamedTuple):
     run: Record
+    arrivals: Arrivals
     requests: np.ndarray
     ranks: np.ndarray
     replicas: np.ndarray

@@ -9,11 +9,13 @@ import math
 from sweep.replay.scheduler import admission, batch
 from sweep.replay.scheduler.compiling import compiled
 from sweep.replay.scheduler.lookup import mixed_pass
-from sweep.replay.scheduler.state import NONE, Fleet, PrefixCaches, Record, StepTimes
+from sweep.replay.scheduler.state import NONE, FleetState, PrefixCaches, Record, StepTimes
 
 
 @compiled
-def plan(fleet: Fleet, times: StepTimes, caches: PrefixCaches, index: int, now: float) -> float:
+def plan(
+    fleet: FleetState, times: StepTimes, caches: PrefixCaches, index: int, now: float
+) -> float:
     """Start a replica's next steps, and return when they end; infinity if it has no work."""
     replica, rules = fleet.replicas[index], times.rules
     ranks = range(index * rules.ranks, (index + 1) * rules.ranks)
@@ -32,7 +34,9 @@ def plan(fleet: Fleet, times: StepTimes, caches: PrefixCaches, index: int, now: 
             continue
         prompts = admission.schedule_prompts(fleet, times, caches, rank, now)
         # In a pipeline, separate prompts and chunks travel in separate micro-batches.
-        own = max(min(prompts.pieces, rules.stages), -(-prompts.tokens // rules.chunk), 1)
+        own = 1
+        if rules.stages > 1:
+            own = max(min(prompts.pieces, rules.stages), -(-prompts.tokens // rules.chunk), 1)
         attention = max(attention, weight * fleet.ranks[rank].attention + prompts.attention / own)
         tokens, busiest = tokens + prompts.tokens, max(busiest, prompts.tokens)
         passes = max(passes, own)
@@ -57,7 +61,7 @@ def _pace(rules: Record, micro_batches: int) -> float:
 
 
 @compiled
-def _time_decoding(fleet: Fleet, times: StepTimes, index: int) -> None:
+def _time_decoding(fleet: FleetState, times: StepTimes, index: int) -> None:
     """The time of the next step if it only decodes. All ranks wait for the one that reads most."""
     replica, rules = fleet.replicas[index], times.rules
     attention = growth = 0.0
@@ -83,7 +87,7 @@ def _prompt_step(replica: Record, rules: Record, device: float, passes: int) -> 
 
 
 @compiled
-def _steps_to_next_event(fleet: Fleet, rules: Record, index: int, holding: bool) -> int:
+def _steps_to_next_event(fleet: FleetState, rules: Record, index: int, holding: bool) -> int:
     replica = fleet.replicas[index]
     steps = fleet.batches[index, replica.decoding - 1].last_step - replica.step
     for rank in fleet.ranks[index * rules.ranks : (index + 1) * rules.ranks]:
@@ -112,7 +116,9 @@ def cut_short(replica: Record, now: float) -> float:
 
 
 @compiled
-def complete(fleet: Fleet, times: StepTimes, caches: PrefixCaches, index: int, now: float) -> None:
+def complete(
+    fleet: FleetState, times: StepTimes, caches: PrefixCaches, index: int, now: float
+) -> None:
     replica, rules = fleet.replicas[index], times.rules
     replica.step += replica.steps
     for rank in fleet.ranks[index * rules.ranks : (index + 1) * rules.ranks]:

@@ -6,24 +6,26 @@ cache of their joint size would, and each is kept as such a cache.
 
 from sweep.replay.scheduler import lru
 from sweep.replay.scheduler.compiling import compiled
-from sweep.replay.scheduler.state import Fleet, PrefixCaches, Record
+from sweep.replay.scheduler.state import FleetState, PrefixCaches, Record
 
 FURTHER_TIERS = 2
 EVERYTHING = 2**31 - 1
 
 
 @compiled
-def _tier_cache(fleet: Fleet, rules: Record, rank: int, tier: int) -> int:
-    return len(fleet.ranks) + rank // rules.ranks * FURTHER_TIERS + tier
+def _tier_cache(fleet: FleetState, rank: int, tier: int) -> int:
+    return len(fleet.ranks) + fleet.ranks[rank].replica * FURTHER_TIERS + tier
 
 
 @compiled
-def _yield_to_running(fleet: Fleet, rules: Record, caches: PrefixCaches, rank: int) -> None:
+def _yield_to_running(fleet: FleetState, rules: Record, caches: PrefixCaches, rank: int) -> None:
     lru.evict(caches, rank, (rules.room - fleet.ranks[rank].memory) / rules.idle_bytes)
 
 
 @compiled
-def on_chips(fleet: Fleet, rules: Record, caches: PrefixCaches, number: int) -> tuple[int, float]:
+def on_chips(
+    fleet: FleetState, rules: Record, caches: PrefixCaches, number: int
+) -> tuple[int, float]:
     """The tokens of a prompt that its rank holds, and the bytes that it would share there."""
     if len(caches.offsets) == 0:
         return 0, 0.0
@@ -35,7 +37,7 @@ def on_chips(fleet: Fleet, rules: Record, caches: PrefixCaches, number: int) -> 
 
 @compiled
 def fetch(
-    fleet: Fleet, rules: Record, caches: PrefixCaches, number: int, held: int, now: float
+    fleet: FleetState, rules: Record, caches: PrefixCaches, number: int, held: int, now: float
 ) -> int:
     """Pin a prompt, and add what further tiers have to the `held` tokens, which it returns.
 
@@ -49,7 +51,7 @@ def fetch(
     seconds = 0.0
     for tier in range(FURTHER_TIERS):
         if rules.tier_tokens[tier] > 0:
-            found, _ = lru.find(caches, _tier_cache(fleet, rules, request.rank, tier), number)
+            found, _ = lru.find(caches, _tier_cache(fleet, request.rank, tier), number)
             seconds += max(found - held, 0) * rules.fetch_time[tier]
             held = max(held, found)
     if seconds > 0:
@@ -60,7 +62,9 @@ def fetch(
 
 
 @compiled
-def store(fleet: Fleet, rules: Record, caches: PrefixCaches, number: int, computed: int) -> None:
+def store(
+    fleet: FleetState, rules: Record, caches: PrefixCaches, number: int, computed: int
+) -> None:
     """Leave a request's first `computed` tokens in every tier, as it stops running."""
     if len(caches.offsets) == 0:
         return
@@ -69,7 +73,7 @@ def store(fleet: Fleet, rules: Record, caches: PrefixCaches, number: int, comput
     fleet.ranks[rank].memory += lru.release(caches, rank, number, computed) * rules.shared_bytes
     for tier in range(FURTHER_TIERS):
         if rules.tier_tokens[tier] > 0:
-            cache = _tier_cache(fleet, rules, rank, tier)
+            cache = _tier_cache(fleet, rank, tier)
             lru.pin(caches, cache, number)
             lru.release(caches, cache, number, computed)
             lru.evict(caches, cache, rules.tier_tokens[tier])
