@@ -11,7 +11,6 @@ import sweep
 from sweep.cli import process
 from sweep.cli.options import Format, Formatted
 from sweep.errors import SweepError, unknown
-from sweep.grid.source import shipped_grids
 from sweep.io import files
 from sweep.views.terminal.words import screen_width
 
@@ -71,6 +70,8 @@ def init(
     ] = None,
 ) -> None:
     """Write a shipped grid to grids/NAME.toml."""
+    from sweep.grid.source import shipped_grids
+
     if name is None:
         show(Topic.GRIDS)
         return

@@ -44,6 +44,7 @@ def run(
     per: Per = None,
     derived: options.Derived = None,
     format: Formatted = Format.TABLE,
+    every: options.Every = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
@@ -60,7 +61,7 @@ def run(
     with result:
         process.tell(f"Wrote {path}")
         if goals or _can_meet_goals(result):
-            _show_front(sweep.pareto(result), format, _export_command(path, {}))
+            _show_front(sweep.pareto(result), format, every, _export_command(path, {}))
         else:
             process.tell("No front: its goals are not among the variables. Name others for it.")
 
@@ -78,6 +79,7 @@ def search(
     thin: options.Thin = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
+    every: options.Every = False,
     workers: options.Workers = None,
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
@@ -91,7 +93,7 @@ def search(
     )
     with computing(workers, scheduler, cluster) as client:
         front = sweep.search(grid, out=out, client=client, **keywords)
-    _show_front(front, format, _export_command(out, {}))
+    _show_front(front, format, every, _export_command(out, {}))
 
 
 def pareto(
@@ -103,6 +105,7 @@ def pareto(
     derived: options.Derived = None,
     out: Saved = None,
     format: Formatted = Format.TABLE,
+    every: options.Every = False,
 ) -> None:
     """Print the front of a result."""
     from sweep.dataset.selection import narrowed
@@ -119,7 +122,7 @@ def pareto(
         renumbered = bool(arguments.settings or derived) or "point" in result.dims
     save(front, out)
     source = (out, {}) if out or renumbered else (path, goals)
-    _show_front(front, format, _export_command(*source))
+    _show_front(front, format, every, _export_command(*source))
 
 
 def evaluate(
@@ -165,10 +168,11 @@ def report(
     process.emit(plain(f"Wrote {written}"))
 
 
-def _show_front(front: "xr.Dataset", format: Format, export: str) -> None:
+def _show_front(front: "xr.Dataset", format: Format, every: bool, export: str) -> None:
     from sweep.views.terminal.front import front_text
 
-    show(front, format, partial(front_text, closing=[export] * ("model" in front.variables)))
+    closing = [export] * ("model" in front.variables)
+    show(front, format, partial(front_text, closing=closing, every=every))
 
 
 def _with_goals(path: str | None, settings: dict[str, Any], typed: dict[str, Any]) -> Any:

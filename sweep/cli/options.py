@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from sweep.errors import SweepError, quoted
-from sweep.grid.goals import GOAL_KEYS, Goals
 from sweep.io.outputs import POINT_FORMATS, output_path
 
 
@@ -47,6 +46,7 @@ ResultWords = Annotated[
     list[str] | None,
     words("RESULT [NAME=VALUE]...", "A stored result. Settings keep to part of it: hardware=b200."),
 ]
+Every = Annotated[bool, Option("--all", help="Print every point of the front, not just a few.")]
 Formatted = Annotated[
     Format,
     Option("--format", case_sensitive=False, help="csv and json hold every point and every digit."),
@@ -103,6 +103,8 @@ def derived(definitions: list[str] | None) -> dict[str, Any]:
 
 def goals(*values: list[str] | None) -> dict[str, Any]:
     """The goal options that were given, as the library's keywords."""
+    from sweep.grid.goals import GOAL_KEYS, Goals
+
     given = {key: value for key, value in zip(GOAL_KEYS, values, strict=True) if value}
     Goals().overridden(**given)  # A slip must not wait until the sweep is over.
     return given

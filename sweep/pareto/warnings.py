@@ -9,6 +9,7 @@ import xarray as xr
 from sweep.catalog.scores import BENCHMARKS, published_score
 from sweep.catalog.shapes import SHAPE_SETTINGS, Shape
 from sweep.dataset.labels import derived_entry
+from sweep.dataset.prices import mixed_kinds, prices_used
 from sweep.dataset.provenance import records_of
 from sweep.errors import listed, warn
 from sweep.grid.goals import Goals
@@ -63,17 +64,10 @@ def _is_given(value: object) -> bool:
 
 
 def warn_of_prices(*fronts: xr.Dataset) -> None:
-    kinds: dict[str, set[str]] = {"rented": set(), "owned": set()}
-    for front in fronts:
-        chips = recorded(front).get("hardware", {})
-        for chip, price in distinct_settings(front, hardware="", hardware_price="none"):
-            kind = "owned" if price == "owned" else chips.get(chip, {}).get("price_kind")
-            if kind in kinds and price != "estimated" and not _is_given(price):
-                kinds[kind].add(chip)
-    if all(kinds.values()):
+    if kinds := mixed_kinds([price for front in fronts for price in prices_used(front)]):
         warn(
-            f"the front mixes rented prices ({listed(sorted(kinds['rented']))}) with the cost of "
-            f"owning ({listed(sorted(kinds['owned']))}), which leaves out a provider's margin. "
+            f"the front mixes rented prices ({listed(kinds['rented'])}) with the cost of "
+            f"owning ({listed(kinds['owned'])}), which leaves out a provider's margin. "
             'Set hardware_price = "owned", or give your own prices.'
         )
 

@@ -15,22 +15,25 @@ from sweep.views.terminal.points import PointTable, setting_text
 from sweep.views.terminal.scatter import Series, scatter
 from sweep.views.terminal.words import counted, paragraph, paragraphs, screen
 
-ROWS = 12
+ROWS = 8
 MOST_GROUPS = 40
 
 _LEAST_TO_PLOT = 3
+_ALIKE = 0.05  # points this near in every objective are shown as one
 
 
-def front_text(front: xr.Dataset, width: int, closing: Sequence[str] = ()) -> str:
-    """`closing` lines are commands, and so are never wrapped."""
+def front_text(
+    front: xr.Dataset, width: int, closing: Sequence[str] = (), every: bool = False
+) -> str:
+    """A few points that differ, or `every` one. `closing` lines are commands, and never wrapped."""
     points, goals = PointTable(front), goals_of(front)
     if points.frame.empty:
         return paragraph(counts_note(front), width)
-    shown = chosen_rows(points.frame, goals)
+    shown = points.frame if every else chosen_rows(points.frame, goals)
     opening = [front.attrs.get("title", ""), summary(points.frame, shown, goals)]
     notes = [_groups_note(front), counts_note(front), *points.notes(shown)]
     if len(shown) < len(points.frame):
-        closing = ["All points: add --format csv.", *closing]
+        closing = ["Every point: add --all.", *closing]
     if len(joined := " ".join(closing)) <= width:
         closing = [joined] * bool(closing)
     # One of each direction first, so that the default objectives give cost against speed.
@@ -100,10 +103,20 @@ def chosen_rows(frame: pd.DataFrame, goals: Goals, count: int = ROWS) -> pd.Data
     each = max(count // len(groups), 2)
     order = "speed" if "speed" in objectives else objectives[0]
     chosen = [
-        rows.iloc[spread(_merits(rows, objectives, goals), each)].sort_values(order)
+        _differing(rows, objectives, goals, each).sort_values(order)
         for rows in (_from_cheapest(group, objectives, each) for group in groups)
     ]
     return pd.concat(chosen)
+
+
+def _differing(rows: pd.DataFrame, objectives: list[str], goals: Goals, count: int) -> pd.DataFrame:
+    """A spread of the rows, less those that are nearly the same as one chosen before them."""
+    chosen = rows.iloc[spread(_merits(rows, objectives, goals), count)]
+    values = chosen[objectives].to_numpy(float)
+    alike = np.isclose(values[:, None], values, rtol=_ALIKE, atol=0).all(axis=-1)
+    # The best in each objective always stays.
+    is_best = (_merits(chosen, objectives, goals) == 1).any(axis=1)
+    return chosen[is_best | ~np.tril(alike, -1).any(axis=1)]
 
 
 def _from_cheapest(rows: pd.DataFrame, objectives: list[str], count: int) -> pd.DataFrame:

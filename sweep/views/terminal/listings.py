@@ -90,7 +90,9 @@ def models() -> Listing:
         _column("total", rows, lambda row: billions(row["parameters"]), numeric=True),
         _column("active", rows, lambda row: billions(row["active_parameters"]), numeric=True),
         _column("native", rows, lambda row: row["precision"]),
-        _column("context", rows, lambda row: f"{row['max_context']:,.0f}", numeric=True),
+        _column(
+            "context", rows, lambda row: f"{row['max_context']:,.0f}", numeric=True, optional=True
+        ),
         _column("quality", rows, score),
     ]
     note = (

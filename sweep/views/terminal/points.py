@@ -6,13 +6,24 @@ from functools import cached_property
 import pandas as pd
 import xarray as xr
 
+from sweep.catalog.calibrations import Calibration
 from sweep.catalog.quality import STRATEGIES
 from sweep.catalog.shapes import SHAPE_SETTINGS
 from sweep.dataset.labels import POINT
 from sweep.dataset.provenance import is_set, records_of, without_tags
+from sweep.errors import listed
 from sweep.grid.goals import Goals
+from sweep.grid.grid import load_grid
+from sweep.grid.recorded import stored_document
 from sweep.grid.settings import SETTINGS
-from sweep.views.terminal.provenance import Basis, estimates_note, quality_basis, quality_note
+from sweep.views.terminal.provenance import (
+    Basis,
+    beyond_evidence,
+    estimates_note,
+    has_estimated_price,
+    quality_basis,
+    quality_note,
+)
 from sweep.views.terminal.records import as_records, point_frame
 from sweep.views.terminal.tables import Column, table
 from sweep.views.terminal.words import (
@@ -54,6 +65,11 @@ class PointTable:
         self.dataset = without_tags(dataset)
         self.frame = point_frame(self.dataset)
         self.records = records_of(dataset)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        stored = stored_document(self.dataset.attrs).get("settings", {}).get("calibration")
+        return load_grid(settings={"calibration": stored}).calibration
 
     @cached_property
     def settings(self) -> list[str]:
@@ -114,6 +130,10 @@ class PointTable:
         columns += [setting_column(name, shown) for name in self.varying]
         if not _runs(shown).all():
             columns.append(Column("status", list(map(str, shown["status"]))))
+        elif "launchable" in shown and not shown["launchable"].all():
+            columns.append(
+                Column("launches", ["yes" if one else "no" for one in shown["launchable"]])
+            )
         needed = [*_ALWAYS_SHOWN, *goals.objectives, *goals.names]
         for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
             if name in shown and name not in self.settings and shown[name].notna().any():
@@ -123,14 +143,29 @@ class PointTable:
                 columns.append(Column(header, cells, numeric=True, optional=name not in needed))
         if "uncertainty" in shown:
             doubts = shown["uncertainty"].where(_runs(shown))
-            columns.append(Column("±", list(map(percent, doubts)), numeric=True))
+            marks = ["!" if reasons else " " for reasons in self._unmeasured(shown)]
+            cells = [percent(doubt) + mark for doubt, mark in zip(doubts, marks, strict=True)]
+            columns.append(Column("± ", cells, numeric=True))
         return table(columns, width)
 
     def notes(self, shown: pd.DataFrame) -> list[str]:
         rows = shown.to_dict("records")
         quality = quality_note(rows, self._bases(shown)) if self.scored else ""
         legend = f"{quality} {_DOUBT * ('uncertainty' in shown)}".strip()
-        return [note for note in (legend, estimates_note(rows, self.records)) if note]
+        reasons = dict.fromkeys(reason for own in self._unmeasured(shown) for reason in own)
+        beyond = f"! lies beyond the measurements: {listed(reasons)}." * bool(reasons)
+        estimates = estimates_note(rows, self.records)
+        if "cost" in shown and any(has_estimated_price(row, self.records) for row in rows):
+            estimates = f"A cost with ~ rests on an estimated price. {estimates}"
+        return [note for note in (legend, beyond, estimates) if note]
+
+    def _unmeasured(self, shown: pd.DataFrame) -> list[list[str]]:
+        if "uncertainty" not in shown:
+            return []
+        return [
+            beyond_evidence(row, self.records, self.calibration) if runs else []
+            for row, runs in zip(shown.to_dict("records"), _runs(shown), strict=True)
+        ]
 
     def _bases(self, shown: pd.DataFrame) -> list[Basis]:
         return [quality_basis(row, self.records) for row in shown.to_dict("records")]
@@ -141,6 +176,10 @@ class PointTable:
             return list(map(str, values))
         if name == "quality" and self.scored:
             return list(map(_quality_cell, values, self._bases(shown)))
+        if name in ("cost", "task_cost"):
+            marks = (has_estimated_price(row, self.records) for row in shown.to_dict("records"))
+            pairs = zip(marks, values, strict=True)
+            return ["~" * (mark and pd.notna(value)) + figure(value) for mark, value in pairs]
         if name == "task_success":
             return [percent(value, decimals=1) for value in values]
         if name in ("parameters", "active_parameters"):

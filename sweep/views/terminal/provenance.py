@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
+from sweep.catalog.calibrations import Calibration
 from sweep.catalog.chips import Hardware
 from sweep.catalog.scores import published_score
 from sweep.dataset.provenance import is_set
@@ -87,6 +88,24 @@ def estimates_note(points: Iterable[Point], records: Records) -> str:
                 found.setdefault(chip.id, {}).update(dict.fromkeys(_estimates(chip, point)))
     parts = [f"{chip} {', '.join(fields)}" for chip, fields in found.items() if fields]
     return f"Estimates: {'; '.join(parts)}." if parts else ""
+
+
+def has_estimated_price(point: Point, records: Records) -> bool:
+    chips = filter(None, (records.chips.get(point.get(name, "")) for name in CHIP_SETTINGS))
+    return any(text.startswith(("price", "cost")) for c in chips for text in _estimates(c, point))
+
+
+def beyond_evidence(point: Point, records: Records, calibration: Calibration) -> list[str]:
+    """What about a point no measurement covers, in a word or two each."""
+    chip = records.chips.get(point.get("hardware", ""))
+    if chip is None or not {"engine", "batch", "input_tokens", "output_tokens"} <= point.keys():
+        return []
+    requests = point["batch"]
+    if is_set(point.get("request_rate")) and "latency" in point:
+        # The batch is only a cap. Little's law gives the requests in flight.
+        requests = min(requests, float(point["request_rate"]) * point["latency"])
+    tokens = point["input_tokens"] + point["output_tokens"]
+    return calibration.beyond_evidence(point["engine"], chip, requests / point.get("dp", 1), tokens)
 
 
 def _estimates(chip: Hardware, point: Point) -> list[str]:

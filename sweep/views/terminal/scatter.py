@@ -1,4 +1,4 @@
-"""A scatter plot made of characters."""
+"""A scatter plot made of characters. Plotext's log axes have no round ticks, so this is ours."""
 
 import math
 import string

@@ -147,7 +147,7 @@ def records():
         ({}, "thinking on"),
         ({"reasoning": "off"}, "thinking off"),
         ({"model_scale": 1.0, "model_quality": np.nan}, "thinking on"),
-        ({"model_scale": 2.0}, "thinking on, estimated for model_scale"),
+        ({"model_scale": 2.0}, "thinking on, estimated for another size or shape"),
         ({"model_quality": 0.9}, "your own score"),
     ],
 )
