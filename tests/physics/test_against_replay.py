@@ -41,7 +41,7 @@ def test_the_formulas_agree_with_the_replay_of_the_public_logs(shared):
             dict(
                 zip(names, deployment, strict=True),
                 batch=cap,
-                workload=shared / "data/traces" / log,
+                workload=shared / "traces" / log,
             )
         )
         for log in LOGS
