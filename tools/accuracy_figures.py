@@ -131,11 +131,11 @@ def regret_table(validation: xr.Dataset) -> pd.DataFrame:
     published = study_of(SERVERS).published
     own = validation.isel(point=validation.collection.values == SERVERS.name)
     source, chips = published.labels.source, published.measurements.rows.values("hardware")
+    nvidia = np.array([chip.vendor == "nvidia" for chip in chips])
     sets = {
         "all sources": source.notna(),
         "InferenceX": source == "inferencex",
-        "InferenceX, NVIDIA's chips": (source == "inferencex")
-        & [c.vendor == "nvidia" for c in chips],
+        "InferenceX, NVIDIA's chips": (source == "inferencex") & nvidia,
         "aiconfigurator": source == "aiconfigurator",
     }
     return pd.DataFrame(

@@ -67,9 +67,14 @@ def compare(
     path = Path(arguments.file("a front, or a result of `sweep run` or `sweep size`"))
     keep_inputs(out, path)
     with open_result(path) as result:
+        numbered = "point" in result.dims
+        if numbered and arguments.settings:
+            raise SweepError(
+                "NAME=VALUE narrows only a grid. Among a list of points, choose with a limit, "
+                'as in --subject-to "hardware != b200".'
+            )
         goals = options.goals(maximize, minimize, subject_to, None)
         found = sweep.compare(narrowed(result, arguments.settings), **goals)
-        numbered = "point" in result.dims and not arguments.settings
     save(found, out)
     stored = out is not None and is_store(out)
     view = partial(comparison_text, source=out if stored else path, numbered=stored or numbered)

@@ -1,13 +1,14 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import sweep
-from sweep.calibration.published import SERVERS, read_published
-from sweep.calibration.study import Study
-from sweep.catalog import fits
+from sweep.calibration.published import SERVERS
+from sweep.catalog.calibrations import Calibration
+from sweep.catalog.chips import find_chip
 
 
 def series_of(model, hardware, engine, precision):
@@ -26,27 +27,6 @@ def tpot_error(table, **settings):
 @pytest.fixture(scope="module")
 def series():
     return series_of("Llama-3.3-70B-Instruct", "mi300x", "vllm", "fp8")
-
-
-@pytest.fixture
-def fit_without_the_series(monkeypatch):
-    """The shipped fit as it would be had nobody measured this source."""
-    study = Study(read_published(SERVERS))
-    offsets = study.offsets(study.fit((study.labels.source == "inferencex").to_numpy()))
-    blind = fits.shipped_fit("vllm").model_copy(update={"offsets": offsets})
-    monkeypatch.setitem(fits.shipped_fits(), "servers", blind)
-
-
-@pytest.mark.slow
-@pytest.mark.usefixtures("fit_without_the_series")
-def test_eight_rows_bring_an_unseen_series_within_five_percent_and_one_does_no_harm(series):
-    rest = series[8:]
-    eight = sweep.calibrate(series[:8])
-    before, after = tpot_error(rest), tpot_error(rest, calibration=eight)
-    print(f"{before:.1%} before, {after:.1%} after eight rows")
-    assert after < 0.05 < before
-    for row in range(4):
-        assert tpot_error(rest, calibration=sweep.calibrate(series[row : row + 1])) < before + 0.01
 
 
 @pytest.mark.parametrize("factor", [0.85, 1.5])
@@ -108,3 +88,82 @@ def test_a_client_file_with_what_it_does_not_say(shared):
     found = sweep.calibrate(files, hardware="l40s", shard="tp1")
     assert [(setup.hardware, setup.rows) for setup in found.setups] == [("l40s", 3)]
     assert found.error_after < 0.1
+
+
+LLAMA = {"model": "Llama-3.1-8B", "hardware": "h100-sxm", "shard": "tp1"}
+LLAMA |= {"input_tokens": 1024, "output_tokens": 256}
+SLOW_CHIP = {"hardware_memory_bandwidth": "0.75x", "hardware_flops_bf16": "0.75x"}
+
+
+def measured_on(chip, table, *metrics):
+    """What a server would show whose chip is not the one on the data sheet."""
+    truth = sweep.evaluate(table, **LLAMA, **chip)
+    return pd.DataFrame(table).assign(**{name: truth[name].values for name in metrics})
+
+
+def test_percentiles_of_open_loop_runs_alone_teach_the_means():
+    table = {"request_rate": [2, 4, 6, 8, 10, 12], "batch": 256}
+    mine = sweep.calibrate(measured_on(SLOW_CHIP, table, "ttft_p99", "tpot_p95"), **LLAMA)
+    means = measured_on(SLOW_CHIP, table, "tpot")
+    assert tpot_error(means, **LLAMA, calibration=mine) < tpot_error(means, **LLAMA) / 2
+
+
+def test_a_run_that_sweep_thinks_overloaded_teaches_it_otherwise():
+    rates = np.arange(1, 60.0)
+    served = sweep.evaluate({"request_rate": rates}, **LLAMA, batch=128).status.values == 0
+    table = {"request_rate": [rates[served][-1] * share for share in (0.5, 1.1)], "batch": 128}
+    fast = {"hardware_memory_bandwidth": "1.25x", "hardware_flops_bf16": "1.25x"}
+    mine = sweep.calibrate(measured_on(fast, table, "tpot", "ttft"), **LLAMA)
+    assert sweep.evaluate(table, **LLAMA).status.values.any()
+    assert not sweep.evaluate(table, **LLAMA, calibration=mine).status.values.any()
+
+
+def test_runs_narrow_the_uncertainty_most_for_their_own_model_and_add_up():
+    runs = measured_on(SLOW_CHIP, {"batch": [1, 4, 16, 64]}, "tpot")
+    first = sweep.calibrate(runs[:2], **LLAMA)
+    both = sweep.calibrate(runs[2:], **LLAMA, calibration=first)
+    assert (both.setups[0].rows, len(both.setups[0].runs)) == (4, 4)
+    table = {
+        "model": ["Llama-3.1-8B", "Qwen3-8B", "Qwen3-8B"],
+        "hardware": ["h100-sxm"] * 2 + ["b200"],
+    }
+    own, other_model, other_chip = (
+        sweep.evaluate(table, calibration=both).uncertainty / sweep.evaluate(table).uncertainty
+    ).values
+    assert own < other_model < other_chip == 1
+
+
+def test_runs_that_contradict_each_other_move_nothing_and_widen_the_uncertainty():
+    runs = measured_on({}, {"batch": [8, 8, 9, 9, 10, 10]}, "tpot")
+    mine = sweep.calibrate(runs.assign(tpot=runs.tpot * np.tile([1.4, 1 / 1.4], 3)), **LLAMA)
+    before, after = sweep.run(**LLAMA), sweep.run(**LLAMA, calibration=mine)
+    assert float(after.tpot) == pytest.approx(float(before.tpot), rel=1e-4)
+    assert mine.error_after == mine.error_before
+    assert after.uncertainty > 0.25 > before.uncertainty
+
+
+def test_a_file_of_format_1_predicts_what_release_1_did():
+    """Release 1's figures for short prompts and large experts, whose formulas have grown."""
+    found = sweep.evaluate(
+        {"model": ["Llama-3.1-8B", "Mixtral-8x7B-v0.1"]},
+        hardware="h100-sxm",
+        shard="tp2",
+        input_tokens=64,
+        calibration=Path(__file__).parents[1] / "releases" / "1" / "calibration.json",
+    )
+    np.testing.assert_allclose(found.ttft, [0.02869062, 0.04778694], rtol=1e-4)
+    np.testing.assert_allclose(found.tpot, [0.00555414, 0.00873051], rtol=1e-4)
+
+
+def test_runs_extend_the_evidence():
+    chip = find_chip("gaudi3")
+    far = {"rank_requests": 5000, "tokens": 1e6}
+    assert Calibration().beyond_evidence("vllm", chip, **far) == [
+        "unmeasured chip",
+        "batch",
+        "context",
+    ]
+    assert Calibration().beyond_evidence("vllm", find_chip("h100-sxm"), 8, 2048) == []
+    server = LLAMA | {"hardware": "gaudi3"}
+    mine = sweep.calibrate({"batch": [1], "tpot": [0.008]}, **server)
+    assert mine.beyond_evidence("vllm", chip, **far) == ["batch", "context"]

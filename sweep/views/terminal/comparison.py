@@ -10,6 +10,7 @@ from sweep.dataset.provenance import is_set
 from sweep.dataset.traffic import without_details
 from sweep.grid.goals import parse_goals
 from sweep.grid.recorded import stored_document
+from sweep.grid.settings import SETTINGS
 from sweep.pareto.comparison import MEASURE_NEXT
 from sweep.views.terminal.points import PointTable, setting_column, setting_text
 from sweep.views.terminal.tables import Column, table
@@ -55,7 +56,8 @@ def comparison_text(found: xr.Dataset, width: int, source: Path, *, numbered: bo
         notes.insert(0, f"The likeliest {len(shown)}. --format csv gives them all.")
     choice = ["--point", str(following[POINT])]
     if not numbered:
-        names = [name for name in points.varying if is_set(following[name])]
+        axes = [name for name in SETTINGS if name in found.coords and found[name].ndim]
+        names = [name for name in axes if is_set(following[name])]
         choice = [f"{name}={setting_text(name, following[name])}" for name in names]
     command = plain(shlex.join(["sweep", "export", str(source), *choice]))
     return screen(
