@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-TOPICS = ("speed", "accuracy", "search", "gradient", "cluster", "report", "logs")
+TOPICS = ("cold", "speed", "accuracy", "search", "gradient", "cluster", "report", "logs")
 
 if __name__ == "__main__":
     topics = sys.argv[1:] or TOPICS

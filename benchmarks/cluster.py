@@ -6,32 +6,29 @@
 import multiprocessing
 import os
 import resource
+import shutil
 import tempfile
 import time
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 import xarray as xr
 
 import sweep
-from benchmarks.figures import Figure, main, timed
-from sweep.api.run import compressed_block
+from benchmarks.figures import Figure, Timing, main, timed
 from sweep.compute.allocator import keep_freed_memory
 from sweep.compute.cluster import connect
-from sweep.compute.execute import execute
-from sweep.compute.job import plan_job
-from sweep.compute.journal import Journal
-from sweep.dataset.netcdf import unpack_chunks, write_chunks
 from sweep.grid.grid import load_grid
 
 SHRINK = float(os.environ.get("SHRINK", 1))
 POINTS = 20_000_000
 WORKERS = 2
-EMPTY_TASKS = 500
+EVERYTHING = Path(__file__).parents[1] / "grids" / "everything.toml"
 
 
 def grid(points: float) -> dict[str, Any]:
@@ -54,92 +51,86 @@ def grid(points: float) -> dict[str, Any]:
     return {"settings": settings, "hardware": variants}
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    """Of this process, which holds the scheduler, and of every worker."""
+def cpu_seconds(work: Callable[[], object]) -> np.ndarray:
+    """Of this process, which holds the scheduler, and of all the workers."""
 
-    def spent() -> float:
-        family = [psutil.Process(), *psutil.Process().children(recursive=True)]
-        return sum(sum(process.cpu_times()[:2]) for process in family)
+    def spent() -> np.ndarray:
+        workers = psutil.Process().children(recursive=True)
+        return np.array([time.process_time(), sum(sum(one.cpu_times()[:2]) for one in workers)])
 
     before = spent()
     work()
     return spent() - before
 
 
-def on_workers(out: Path) -> list[Figure]:
+def on_workers(folder: Path) -> Iterator[Figure]:
     keep_freed_memory()  # as the command does
-    settings = grid(POINTS)
+    warnings.simplefilter("ignore", sweep.SweepWarning)
 
-    def warm(client: Any) -> float:
-        runs = [cpu_seconds(lambda: sweep.run(settings, out=out, client=client)) for _ in range(4)]
-        return min(runs[1:])
+    def storing(name: str, points: float, client: Any) -> np.ndarray:
+        out = folder / name
+        spent = cpu_seconds(lambda: sweep.run(grid(points), out=out, client=client).close())
+        shutil.rmtree(out) if out.is_dir() else out.unlink()
+        return spent
 
-    here = warm(None)
+    def searching(lengths: int, client: Any) -> np.ndarray:
+        inputs = [2048 + 64 * step for step in range(max(round(lengths / SHRINK), 1))]
+        return cpu_seconds(lambda: sweep.search(EVERYTHING, client=client, input_tokens=inputs))
+
+    storing("here.nc", POINTS, None)
+    here = storing("here.nc", 10 * POINTS, None).sum()
     with connect(workers=WORKERS) as client:
-        share = here / warm(client)
-        feeding = feeding_limits(client, settings, out)
-    name = "Warm dask workers against this process, to NetCDF, per CPU-second"
-    return [Figure(name, f"{share:.0%}", "80% or more", share >= 0.8), *feeding]
+        storing("warm.zarr", POINTS, client)
+        netcdf, zarr = (storing(name, 10 * POINTS, client) for name in ("r.nc", "r.zarr"))
+        share = here / netcdf.sum()
+        name = "Warm dask workers against this process, to NetCDF, per CPU-second"
+        yield Figure(name, f"{share:.0%}", "85% or more", share >= 0.85)
+        yield coordinator_share("to NetCDF", netcdf, 0.05)
+        yield coordinator_share("to Zarr", zarr, 0.01)
+        yield coordinator_share("in a search, with compiling", searching(4, client), 0.01)
 
 
-def feeding_limits(client: Any, settings: dict[str, Any], out: Path) -> list[Figure]:
-    """What one block costs at each stage, and so how many workers the lone stages keep busy."""
-    loaded = load_grid(settings)
-    job = plan_job(loaded)
-    blocks = range(len(job.tiling))
-    payloads: list[bytes] = []
-    worker = timed(lambda: payloads.extend(compressed_block(job, block) for block in blocks))
-
-    def write() -> None:
-        with Journal(out, "benchmark") as journal:
-            for block, payload in enumerate(payloads):
-                journal.append(block, payload)
-            chunks = (chunk for payload in journal.payloads() for chunk in unpack_chunks(payload))
-            write_chunks(out, loaded, job.storage, chunks)
-            journal.remove()
-
-    def hand_out(work: Callable[[int, None], Any], count: int) -> float:
-        return timed(lambda: sum(1 for _ in execute(work, range(count), client=client))).cpu / count
-
-    writing = timed(write, 2)
-    costs = {
-        "scheduler and client, with nothing to return": hand_out(lambda *_: None, EMPTY_TASKS),
-        "scheduler and client, receiving chunks": hand_out(
-            partial(compressed_block, job), len(blocks)
-        ),
-        "writer, in CPU time": writing.cpu / len(blocks),
-        "writer, in wall time on this disk": writing.wall / len(blocks),
-    }
-    each = worker.cpu / len(blocks)
-    size = sum(map(len, payloads)) / len(blocks)
-    return [
-        Figure("A block at a worker", f"{1e3 * each:.1f} ms of CPU, for {size / 1e6:.1f} MB"),
-        *(
-            Figure(f"A block at the {stage}", f"{1e3 * cost:.1f} ms: feeds {each / cost:.1f} cores")
-            for stage, cost in costs.items()
-        ),
-    ]
+def coordinator_share(name: str, spent: np.ndarray, most: float) -> Figure:
+    coordinator, workers = spent
+    return Figure(
+        f"The coordinator's CPU time over the workers', {name}",
+        f"{coordinator / workers:.1%} ({coordinator:.2f} s against {workers:.0f} s)",
+        f"{most:.0%} or less",
+        coordinator <= most * workers,
+    )
 
 
-def time_and_peak(points: float, out: Path) -> tuple[float, int]:
-    """Warm, in a process of its own."""
+def time_and_memory(points: float, out: Path) -> tuple[Timing, int, float]:
+    """Warm, in a process of its own: its time, its peak memory, and its bytes written."""
     keep_freed_memory()
-    settings = grid(points)
-    sweep.run(settings, out=out).close()
-    wall = timed(lambda: sweep.run(settings, out=out).close(), 2).wall
-    return wall, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    settings, timings = grid(points), []
+    sweep.run(grid(POINTS), out=out).close()
+    for _ in range(2):
+        out.unlink()  # Freeing the earlier file is no part of the run.
+        before = resource.getrusage(resource.RUSAGE_SELF).ru_oublock
+        timings.append(timed(lambda: sweep.run(settings, out=out).close()))
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return min(timings), usage.ru_maxrss, 512 * (usage.ru_oublock - before) / out.stat().st_size
 
 
 def growth(out: Path) -> list[Figure]:
     # A forkserver, since a spawned process would inherit this one's peak memory.
     context = multiprocessing.get_context("forkserver")
     with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-        small, large = pool.map(time_and_peak, (POINTS, 10 * POINTS), (out, out))
+        runs = pool.map(time_and_memory, (POINTS, 10 * POINTS), (out, out))
+        (small, small_peak, _), (large, large_peak, written) = runs
     times = 10 * load_grid(grid(POINTS)).size / load_grid(grid(10 * POINTS)).size
-    slower, larger = times * large[0] / small[0], large[1] / small[1]
+    slower, larger = times * large.wall / small.wall, large_peak / small_peak
+    cpu = times * large.cpu / small.cpu
     return [
-        Figure("Ten times the grid, time", f"{slower:.1f}×", "11× or less", slower <= 11),
+        Figure(
+            "Ten times the grid, to a file",
+            f"{slower:.1f}× the time; {cpu:.1f}× the CPU time",
+            "11× or less",
+            slower <= 11,
+        ),
         Figure("Ten times the grid, peak memory", f"{larger:.2f}×", "1.2× or less", larger <= 1.2),
+        Figure("Bytes written for each byte of the file", f"{written:.2f}"),
     ]
 
 
@@ -164,10 +155,12 @@ def slices(out: Path) -> list[Figure]:
     return figures
 
 
-def measure() -> list[Figure]:
+def measure() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder) / "sweep.nc"
-        return [*on_workers(out), *growth(out), *slices(out)]
+        yield from on_workers(Path(folder))
+        yield from growth(out)
+        yield from slices(out)
 
 
 if __name__ == "__main__":

@@ -1,69 +1,51 @@
-"""The front of grids/everything.toml, against evaluating that grid and discarding it.
+"""The front of release 1's grids/everything.toml, against release 1 and against a single pass."""
 
-`python -m benchmarks.search 4` takes every fourth model, for a quicker look.
-"""
-
+import math
 import resource
 import sys
 import warnings
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from collections.abc import Iterator
 
+import sweep
 from benchmarks.figures import Figure, main, timed
+from benchmarks.release_1 import catalog_of_release_1, release_1, timed_calls
+from sweep.search.grid import exhaustive
 
-MOST_RATIO = 2.0
+LEAST_GAIN = 5
 MOST_BYTES = 1.5e9
 
 
-def _measured(stride: int) -> list[Figure]:
-    import jax
-
-    import sweep
-    from sweep.catalog.models import catalog_models
-    from sweep.compute.execute import execute
-    from sweep.compute.job import plan_job
-    from sweep.grid.grid import load_grid
-    from sweep.grid.source import shipped_grids
-
+def measure() -> Iterator[Figure]:
     warnings.simplefilter("ignore", sweep.SweepWarning)
-    path = shipped_grids()["everything"]
-    models = [model.id for model in catalog_models().values()][::stride]
-    grid = load_grid(path, {"model": models})
+    grid, catalog = release_1() / "grids" / "everything.toml", catalog_of_release_1()
     fronts = []
-
-    def discard(most: int | None = None) -> None:
-        job = plan_job(grid)
-        blocks = range(len(job.tiling))[:most]
-        for _ in execute(lambda block, _: jax.block_until_ready(job.launch(block)), blocks):
-            pass
-
-    discard(most=1)  # Both sides share this kernel, and neither pays for compiling it.
-    floor = timed(discard)
-    search = timed(lambda: fronts.append(sweep.search(path, model=models)))
-    ratio = search.wall / floor.wall
+    cold, warm = (timed(lambda: fronts.append(sweep.search(grid, **catalog))) for _ in range(2))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    return [
-        Figure(
-            f"Three-objective front of {grid.size:,} configurations",
-            f"{fronts[0].sizes['point']:,} points in {search.wall:.0f} s; "
-            f"{fronts[0].attrs['skipped']:,} skipped",
-        ),
-        Figure(
-            "The same, against evaluating the grid and discarding it",
-            f"{ratio:.2f}× the time ({search.cpu / floor.cpu:.2f}× the CPU time)",
-            f"within {MOST_RATIO:g}×",
-            ratio <= MOST_RATIO,
-        ),
-        Figure("Its peak memory", f"{peak / 1e9:.2f} GB", "under 1.5 GB", peak < MOST_BYTES),
-    ]
+    front = fronts[0]
+    yield Figure(
+        f"Three-objective front of {front.configurations:,} configurations",
+        f"{front.sizes['point']:,} points; {front.skipped / front.configurations:.0%} skipped",
+    )
+    yield Figure("Its peak memory", f"{peak / 1e9:.2f} GB", "under 1.5 GB", peak < MOST_BYTES)
 
+    old_cold, old_warm = timed_calls(release_1(), "search", grid, {}, 2)
+    for name, ours, theirs in (("Warm", warm, old_warm), ("With compiling", cold, old_cold)):
+        yield Figure(
+            f"{name}, against release 1",
+            f"{theirs.wall / ours.wall:.1f}× as fast ({ours.wall:.1f} s against "
+            f"{theirs.wall:.0f} s); {theirs.cpu / ours.cpu:.1f}× by CPU time",
+            f"{LEAST_GAIN}× or more" if ours is warm else "",
+            ours is cold or theirs.wall >= LEAST_GAIN * ours.wall,
+        )
 
-def measure(stride: int = 1) -> list[Figure]:
-    # A fresh process, so that the peak memory is this search's own.
-    with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        return pool.submit(_measured, stride).result()
+    exhaustive.SHORTLIST_POINTS = math.inf
+    same = front.equals(sweep.search(grid, **catalog))
+    verdict = "the same, bit for bit" if same else "NOT the same"
+    yield Figure(
+        "The front, against computing every result of every point", verdict, "the same", same
+    )
 
 
 if __name__ == "__main__":
-    main(lambda: measure(*map(int, sys.argv[1:2])))
+    main(measure)

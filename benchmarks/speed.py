@@ -1,11 +1,9 @@
-"""A sweep's speed against the peer, NumPy and `to_netcdf`, its memory, and its cold start."""
+"""A sweep's speed against the peer, NumPy, release 1 and `to_netcdf`, the cost of `auto`, and memory."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +12,11 @@ import xarray as xr
 import sweep
 from benchmarks.figures import Figure, main, timed
 from benchmarks.peer_env import run_peer
+from benchmarks.release_1 import catalog_of_release_1, release_1, timed_calls
 from sweep.catalog.models import distinct_models
 
-ROOT = Path(__file__).parents[1]
 GRID = {
-    "model": distinct_models()[::2],
+    "model": [name for name in distinct_models() if name in catalog_of_release_1()["model"]][:64:2],
     "hardware": [
         "h100-sxm", "h200-sxm", "b200", "gb200", "b300", "a100-sxm-80gb", "l40s", "mi300x",
         "mi355x", "tpu-v6e",
@@ -55,14 +53,33 @@ def in_memory(result):
     yield Figure(
         f"Warm `sweep.run` of {points / 1e6:.0f}M in memory against aiconfigurator, per CPU-second",
         f"{rate / peer_rate:,.0f}× ({rate / 1e6:.1f}M against {peer_rate:,.0f})",
-        "3,000× or more",
-        rate / peer_rate >= 3000,
+        "10,000× or more",
+        rate / peer_rate >= 10_000,
     )
     yield Figure(
         "The same against NumPy filling the same arrays, wall time",
         f"{slowdown:.1f}× ({ours.wall:.2f} s against {filling.wall:.2f} s)",
-        "within 8×",
-        slowdown <= 8,
+        "within 3×",
+        slowdown <= 3,
+    )
+    old = min(timing.cpu for timing in timed_calls(release_1(), "run", None, GRID, 4)[1:])
+    yield Figure(
+        "The same against release 1, CPU time",
+        f"{ours.cpu / old:.2f}× ({ours.cpu:.2f} s against {old:.2f} s)",
+    )
+
+
+def automatic_layout():
+    grid = GRID | {"kv_precision": ["bf16", "fp8"], "batch": range(1, 4097)}
+    automatic, listed = (
+        timed(lambda shard=shard: sweep.run(grid, shard=shard), repeats=3).cpu
+        for shard in ("auto", "tp8")
+    )
+    yield Figure(
+        '`shard = "auto"` against `"tp8"`, warm, CPU time',
+        f"{automatic / listed:.1f}× ({automatic:.2f} s against {listed:.2f} s)",
+        "within 2×",
+        automatic <= 2 * listed,
     )
 
 
@@ -90,27 +107,16 @@ def peak_memory(grid, folder):
     return Figure(name, f"{peak / 1e9:.2f} GB", "under 1.5 GB", peak < MOST_MEMORY)
 
 
-def command_time(name, arguments, limit, folder):
-    environment = os.environ | {"XDG_CACHE_HOME": str(folder / "empty-cache")}
-    start = time.perf_counter()
-    command = [sys.executable, "-m", "sweep", *arguments]
-    subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-    seconds = time.perf_counter() - start
-    return Figure(name, f"{seconds:.2f} s", f"under {limit} s", seconds < limit)
-
-
 def measure():
     result = sweep.run(GRID)
     yield from in_memory(result)
+    yield from automatic_layout()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         yield from to_file(result, folder)
         del result
         yield peak_memory(GRID, folder)
         yield peak_memory(GRID | TEN_TIMES, folder)
-        main_job = ["run", str(ROOT / "grids" / "fast-modes.toml")]
-        yield command_time("`sweep run grids/fast-modes.toml`, cold", main_job, 15, folder)
-        yield command_time("`sweep --help`", ["--help"], 0.5, folder)
 
 
 if __name__ == "__main__":
