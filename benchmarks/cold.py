@@ -20,7 +20,7 @@ EVERY_FEATURE = {
     "batch": [16, 64],
     "shared_tokens": 256,
     "batching": ["continuous", "static-full", "static-timed", "disaggregated"],
-    "request_rate": [0, 0.2],
+    "request_rate": [0.05, 0.2],
     "burst": 0.1,
     "lengths": "fixed",
     "decoding": ["plain", "mtp", "diffusion"],

@@ -1,4 +1,4 @@
-"""Run a script against release 1, taken from this repository's history, or against this checkout."""
+"""Run a script against release 1, taken from the git history, or against this checkout."""
 
 import functools
 import io

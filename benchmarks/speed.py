@@ -1,4 +1,4 @@
-"""A sweep's speed against the peer, NumPy, release 1 and `to_netcdf`, the cost of `auto`, and memory."""
+"""A warm sweep against the peer, NumPy, release 1 and `to_netcdf`; `auto`; and memory."""
 
 import json
 import subprocess
