@@ -16,6 +16,8 @@ from sweep.calibration.measurement_sources import LOAD, MeasurementSource, is_st
 from sweep.catalog import chips, models
 from sweep.compute.progress import announce
 from sweep.errors import SweepError, listed, quoted, warn
+from sweep.grid.auto_engine import with_needed_engines
+from sweep.grid.columns import NameColumn
 from sweep.grid.grid import Grid, load_grid
 from sweep.grid.rows import Rows, is_blank, table_rows
 from sweep.grid.settings import folded_key
@@ -70,13 +72,23 @@ def read_measurements(
     columns = {str(name): frame[name].to_numpy() for name in frame}
     table = Table(columns, {}, len(frame), prefix="", numbers=columns["place"])
     return Measurements(
-        rows=table_rows(table, grid, overridden),
+        rows=_with_needed_engines(table_rows(table, grid, overridden)),
         measured=_measured(frame, grid),
         source=frame.source.to_numpy(object),
         place=table.place,
         unknown=unknown,
         flagged=int(flagged.sum()),
     )
+
+
+def _with_needed_engines(rows: Rows) -> Rows:
+    """A row is fitted under the engine that its format needs, though it says `auto`."""
+    given = rows.columns()
+    if (words := with_needed_engines(given)["engine"]) is given["engine"]:
+        return rows
+    assert isinstance(words, NameColumn)
+    places = np.broadcast_to(words.index, rows.count)
+    return rows.with_values("engine", [words.values[place] for place in places])
 
 
 def _why_none(unknown: dict[str, int]) -> str:

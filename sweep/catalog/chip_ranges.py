@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-MemoryKind = Literal["hbm", "gddr", "lpddr", "sram"]
+MemoryKind = Literal["hbm", "gddr", "lpddr", "ddr", "sram"]
 LinkTopology = Literal["switch", "mesh", "torus", "pcie"]
 
 _MOST = 1e24  # leaves room for products of these figures in float32
@@ -20,6 +20,9 @@ CHIP_RANGES: dict[str, tuple[float, float]] = {
     "network_bandwidth": (1e3, _MOST),
     "network_latency": (0, 10),
     "host_bandwidth": (0, _MOST),
+    "host_memory": (0, 1e18),
+    "host_memory_bandwidth": (1e6, _MOST),
+    "host_flops": (1e6, _MOST),
     "layer_latency": (0, 10),
     "watts": (1e-3, 1e9),
     "wall_watts": (1e-3, 1e9),

@@ -15,14 +15,21 @@ from pydantic import (
     ValidationError,
     ValidationInfo,
     field_validator,
+    model_validator,
 )
 
 from sweep.catalog.chip_ranges import CHIP_RANGES, LinkTopology, MemoryKind
+from sweep.catalog.workstations import workstation_records
 from sweep.errors import SweepError, at, quoted, unknown
 from sweep.physics.records.chip import Chip
 
 Figure = Annotated[float, Field(strict=True, allow_inf_nan=False)]  # within CHIP_RANGES
 LowerCase = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True)]
+
+SERVER_HOST = {"host_memory": 2.0 * 2**40, "host_memory_bandwidth": 614e9, "host_flops": 9e12}
+"""Two sockets, each with eight channels of DDR5-4800. It is assumed where a record names none."""
+
+USUAL_SERVER_CHIPS = 8
 
 
 class Hardware(BaseModel):
@@ -52,6 +59,9 @@ class Hardware(BaseModel):
     network_bandwidth: Figure
     network_latency: Figure
     host_bandwidth: Figure = 0.0
+    host_memory: Figure
+    host_memory_bandwidth: Figure
+    host_flops: Figure
     layer_latency: Figure = 0.0
     watts: Figure
     wall_watts: Figure
@@ -64,6 +74,12 @@ class Hardware(BaseModel):
     estimated: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()  # each reads "field, field: source"
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_a_host(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        assumed = [name for name in SERVER_HOST if name not in fields]
+        return SERVER_HOST | fields | {"estimated": (*fields.get("estimated", ()), *assumed)}
+
     @field_validator(*CHIP_RANGES)
     @classmethod
     def _within_range(cls, value: float, info: ValidationInfo) -> float:
@@ -75,6 +91,8 @@ class Hardware(BaseModel):
     def numbers(self) -> Chip:
         return Chip(
             **{name: getattr(self, name) for name in NUMERIC_FIELDS},
+            host_chips=float(self.server_chips or USUAL_SERVER_CHIPS),
+            host_assumed=float("host_memory" in self.estimated),
             sram=float(self.memory_kind == "sram"),
             mesh=float(self.link_topology == "mesh"),
             torus=float(self.link_topology == "torus"),
@@ -102,7 +120,8 @@ _USUAL_SRAM_CHIP = "cerebras-wse3"
 @cache
 def catalog_chips() -> dict[str, Hardware]:
     text = (files("sweep.catalog") / "data" / "chips.toml").read_text(encoding="utf-8")
-    return {name: Hardware(id=name, **entry) for name, entry in tomllib.loads(text).items()}
+    records = tomllib.loads(text) | workstation_records()
+    return {name: Hardware(id=name, **entry) for name, entry in records.items()}
 
 
 def in_catalog(name: str) -> bool:

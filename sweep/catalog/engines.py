@@ -39,12 +39,15 @@ class ServingEngine(_Entry):
     spellings: tuple[str, ...] = ()  # other names that the setting takes, without separators
     selectable: bool = True  # it is a word of the setting `engine`
     vendors: tuple[str, ...] = ()  # whose chips it runs on; empty for all
-    default_on: tuple[str, ...] = ()  # vendors on whose chips `auto` means this engine, or "any"
+    default_on: tuple[str, ...] = ()  # families or vendors where `auto` means it, or "any"
+    default_for: tuple[str, ...] = ()  # containers, caches or kinds of offload that do so anywhere
     commands: str = ""  # the module of `views/launch` that writes its commands
 
     timing: Literal["fitted", "roofline", "dataflow"] = "fitted"  # where its constants come from
     own_kernels: bool = False  # it shares no kernels, and so no fitted offsets, with the others
     half_sums: bool = False  # it sums in 16 bits, which doubles a GeForce card's rate
+    pads_tokens: bool = False  # its kernels for a GPU multiply whole tiles of tokens
+    one_stage_busy: bool = False  # a decoding batch crosses a pipeline in one piece
     habits: dict[str, float] = {}  # priors of the constants that its source fixes
 
     memory_utilization: float = 0.9
@@ -57,7 +60,8 @@ class ServingEngine(_Entry):
     full_windows: tuple[Conditions, ...] = ()  # where windowed layers keep every token
 
     container: Container = "safetensors"
-    loads: tuple[str, ...] = ()  # formats of the checkpoints that it reads
+    loads: tuple[str, ...] = ()  # formats, or whole containers, of the checkpoints that it reads
+    offloads: tuple[str, ...] = ("stream",)  # words of `offload_kind` that it has an option for
     converts: dict[str, str] = {}  # formats that it makes from 16-bit weights as it loads them
     caches: dict[str, str] = {}  # it refuses other formats of cache, unless this is empty
     decodings: dict[str, str] = {}  # kinds of speculation
@@ -81,9 +85,12 @@ class ServingEngine(_Entry):
 
     def runs_on(self, chip: Hardware) -> bool:
         """A chip of a vendor that no engine lists gets the benefit of the doubt."""
-        vendor = _vendor(chip)
+        vendor = platform(chip)
         listed = any(vendor in engine.vendors for engine in ENGINES.values())
         return not self.vendors or vendor in self.vendors or not listed
+
+    def offers_offload(self, kind: str) -> bool:
+        return kind in self.offloads
 
     def default(self, field: str, chip: Hardware) -> float:
         """The default of `memory_utilization` or `prefill_chunk` on a chip."""
@@ -96,6 +103,9 @@ class ServingEngine(_Entry):
             prefill_chunk=self.default("prefill_chunk", chip),
             reserve=float(self.reserves_memory),
             supported=float(self.runs_on(chip)),
+            half_sums=float(self.half_sums),
+            pads_tokens=float(self.pads_tokens and platform(chip) != "cpu"),
+            one_stage_busy=float(self.one_stage_busy),
             state_slots=self.state_slots,
             state_share=self.state_share,
         )
@@ -109,21 +119,32 @@ def _read_table() -> dict[str, ServingEngine]:
 ENGINES = _read_table()
 ENGINE_WORDS = ("auto", *(name for name, engine in ENGINES.items() if engine.selectable))
 _DEFAULTS = {vendor: engine for engine in ENGINES.values() for vendor in engine.default_on}
+_NEEDED = {word: name for name, engine in ENGINES.items() for word in engine.default_for}
+
+ENGINE_FLAGS = ("half_sums", "pads_tokens", "one_stage_busy")
+"""Fields of an entry and of `Engine` alike, which a grid without such an engine leaves out."""
 
 
-def _vendor(chip: Hardware) -> str:
-    """Whoever makes it, a chip that keeps its weights in SRAM needs software of its own."""
-    return "sram" if chip.memory_kind == "sram" else chip.vendor
+def platform(chip: Hardware) -> str:
+    """Whoever makes it, a chip with its weights in SRAM, or a CPU, needs software of its own."""
+    return {"sram": "sram", "ddr": "cpu"}.get(chip.memory_kind, chip.vendor)
+
+
+def engine_needed_for(word: str | None) -> str | None:
+    """The engine that `auto` means on any chip, given this container, cache or kind of offload."""
+    return _NEEDED.get(word or "")
 
 
 def chip_names(chip: Hardware) -> frozenset[str]:
     """Every name by which the table can refer to a chip."""
-    return frozenset((_vendor(chip), chip.family, chip.id, chip.like))
+    return frozenset((platform(chip), chip.family, chip.id, chip.like))
 
 
 def engine_on(word: str, chip: Hardware) -> ServingEngine:
     """The engine that a word of the setting stands for on a chip, with `auto` resolved."""
-    return _DEFAULTS.get(_vendor(chip), _DEFAULTS["any"]) if word == "auto" else ENGINES[word]
+    if word != "auto":
+        return ENGINES[word]
+    return _DEFAULTS.get(platform(chip)) or _DEFAULTS.get(chip.family) or _DEFAULTS["any"]
 
 
 def stack(word: str, chip: Hardware) -> str:

@@ -19,7 +19,9 @@ _VENDOR_ONLY = "amd"
 
 class Checkpoint(NamedTuple):
     name: str  # a Hub id, or a path
-    converted_to: str = ""  # the format that the engine makes of it as it loads
+    converted_to: str = (
+        ""  # the format that the engine makes of it, as it loads or with its own tools
+    )
 
 
 def exists(model: Architecture) -> bool:
@@ -40,8 +42,10 @@ def checkpoint_for(
 ) -> Checkpoint | None:
     """The model's own, a published one or a conversion, in that order. None for a what-if."""
     wanted = precision_in(engine.container, model.precision if precision == "native" else precision)
-    if wanted not in engine.loads or not exists(model):
+    if {wanted, PRECISIONS[wanted].container}.isdisjoint(engine.loads) or not exists(model):
         return None
+    if (engine.container == "gguf") != (model.container == "gguf"):
+        return _as_gguf(engine, model, wanted)
     if wanted == model.precision:
         return Checkpoint(model.id)
     published = [
@@ -52,6 +56,15 @@ def checkpoint_for(
     if published:
         return Checkpoint(min(published, key=lambda name: not name.startswith(f"{vendor}/")))
     return conversion(engine, model, wanted)
+
+
+def _as_gguf(engine: ServingEngine, model: Architecture, precision: str) -> Checkpoint | None:
+    """llama.cpp's converter widens 8-bit weights, and keeps MXFP4 experts as they are."""
+    source = {"fp8": "bf16"}.get(model.precision, model.precision)
+    can_make = precision == source or (precision != "mxfp4" and not PRECISIONS[source].narrow)
+    if engine.container == "gguf" and can_make and precision in engine.converts:
+        return Checkpoint(model.id, precision)
+    return None
 
 
 def conversion(engine: ServingEngine, model: Architecture, precision: str) -> Checkpoint | None:

@@ -32,9 +32,9 @@ def held_out_errors() -> dict[str, float]:
 
 
 def _priced_chips() -> list[Hardware]:
-    """All but the guesses, and the desktops, whose cheap memory would make a server's look free."""
+    """Rented chips, and SRAM ones. An owned desktop would make a server's parts look free."""
     chips = catalog_chips().values()
-    return [chip for chip in chips if chip.price_kind != "guess" and chip.memory_kind != "lpddr"]
+    return [chip for chip in chips if chip.price_kind == "rented" or chip.memory_kind == "sram"]
 
 
 def _fitted(chips: Sequence[Hardware]) -> PriceFit:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.catalog.chips import Hardware
-from sweep.catalog.engines import ENGINES
+from sweep.catalog.engines import ENGINES, platform
 
 
 class Prior(NamedTuple):
@@ -55,6 +55,12 @@ PRIORS = {
     "dense_unpacking": Prior(0.15, 3, 0.1, 0.1, 0.1),
     "expert_unpacking": Prior(0.35, 3, 0.2, 0.3, 0.2),
     "cache_unpacking": Prior(0.4, 1, 0.3, 0.4, 0.4),
+    # Tiled kernels, and work on the host. Only the desktop engines have these.
+    "dense_padding": Prior(32, 256, 0, 0.3, 0.2),
+    "expert_padding": Prior(16, 256, 0, 0.3, 0.2),
+    "offload_bandwidth": Prior(0.65, 1, 0, 0.2),
+    "offload_compute": Prior(0.6, 1, 0, 0.2),
+    "offload_time": Prior(60 * US, 2 * MS, 0, 0.3),
     # Experts and activations.
     "routing_spread": Prior(0.9, 1.5, 0.25, checkpoint=0.6),
     "expert_imbalance": Prior(0.32, 2, 0.2, 0.2),
@@ -127,11 +133,12 @@ def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
     """The groups of a setup, each with the prior standard deviations of its offsets."""
     family = chip.family or "unknown"
     if ENGINES[engine].own_kernels:
-        # It shares no kernels with the servers, and so no offsets.
+        # It shares no offsets with the servers, and has kernels of its own for each platform.
         return {
-            engine: 3 * SETUP_SPREAD,
-            f"{engine} on {chip.memory_kind}": 2 * _SILICON,
-            f"{engine} on {family} with {chip.memory_kind}": 2 * _SILICON,
+            "desktops": 2 * SETUP_SPREAD,
+            engine: _SOFTWARE,
+            f"platform {platform(chip) or 'unknown'}": SETUP_SPREAD,
+            f"{family} with {chip.memory_kind}": _SILICON,
         }
     return {
         "all": _COMMON,

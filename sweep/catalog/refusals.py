@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 from sweep.catalog import layers
 from sweep.catalog.architecture import Architecture, Quantized, part_of
+from sweep.catalog.precisions import PRECISIONS
 
 Subject = Literal["chip", "model", "weights", "cache", "decoding", "pool"]
 SUBJECTS: tuple[Subject, ...] = get_args(Subject)
@@ -22,7 +23,7 @@ class Conditions(BaseModel):
 
     chip: tuple[str, ...] = ()  # vendors, families or ids
     model: tuple[str, ...] = ()  # see `model_traits`
-    weights: tuple[str, ...] = ()  # words of `precision`
+    weights: tuple[str, ...] = ()  # words of `precision`, or containers
     cache: tuple[str, ...] = ()  # words of `kv_precision`
     decoding: tuple[str, ...] = ()  # see `decoding_traits`
     pool: tuple[Literal["main", "prefill"], ...] = ()
@@ -55,10 +56,11 @@ def model_traits(model: Architecture) -> frozenset[str]:
 
 
 def weight_traits(model: Architecture, precision: str) -> frozenset[str]:
-    """Every format in the checkpoint."""
-    if precision not in ("native", model.precision):
-        return frozenset((precision,))
-    return frozenset((model.precision, *(each.format for each in model.quantized)))
+    """Every format in the checkpoint, and the containers that those formats belong to."""
+    formats = {precision}
+    if precision in ("native", model.precision):
+        formats = {model.precision, *(each.format for each in model.quantized)}
+    return frozenset(formats | {PRECISIONS[name].container or name for name in formats})
 
 
 def decoding_traits(

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from humanize import naturalsize
+
 from sweep.catalog import loading
-from sweep.catalog.engines import ServingEngine, engine_on
+from sweep.catalog.engines import ServingEngine
 from sweep.compute.what_if import Outcome, layout_of, resolved_configuration, status_of
 from sweep.dataset.selection import labels_of
 from sweep.grid import pools
@@ -15,7 +17,7 @@ from sweep.grid.limits import engines_of, matching_refusals
 from sweep.grid.rows import Rows
 from sweep.physics.arrays import on_numpy
 from sweep.physics.placement import layout, limits
-from sweep.physics.records.configuration import Configuration, Offload, Pool
+from sweep.physics.records.configuration import Configuration, Pool
 
 
 def value_of(grid: Grid, setting: str) -> Any:
@@ -28,16 +30,20 @@ def _choices(grid: Grid) -> Choices:
 
 
 def engine_of(grid: Grid) -> ServingEngine:
-    return engine_on(value_of(grid, "engine"), pools.chips_of(_choices(grid)).values[0])
+    choices = _choices(grid)
+    return engines_of(choices, pools.chips_of(choices)).values[0]
 
 
 def reasons(grid: Grid, outcome: Outcome) -> list[str]:
     """Each rule of the engine, the model or the layout that the configuration breaks."""
+    if status_of(outcome) == "host_memory_does_not_fit":
+        needs, has = outcome["host_memory"], resolved_configuration(grid).pool.chip.host_memory
+        return [f"the host must hold {naturalsize(needs)}, and has {naturalsize(float(has))}"]
     if status_of(outcome) not in ("not_supported", "shard_not_possible"):
         return []
     config, choices = resolved_configuration(grid), _choices(grid)
     if config.offload is not None:
-        config = config._replace(offload=Offload(outcome["offloaded"]))
+        config = config._replace(offload=config.offload.settled(outcome["offloaded"]))
     with on_numpy():
         found = list(_faults(choices, config, config.pool, pools.chips_of(choices), "main"))
         if config.disaggregated is not None:
@@ -90,6 +96,8 @@ def launch_gaps(grid: Grid) -> list[str]:
             if decoding in engine.decodings
             else f"{engine.title} cannot give this model decoding={decoding}"
         )
+    if labels["offload"] and not engine.offers_offload(kind := labels["offload_kind"]):
+        gaps.append(f"{engine.title} has no option for offload_kind={kind}")
     if labels["batching"].startswith("static"):
         gaps.append(f"{engine.title} batches continuously, not as {labels['batching']}")
     return gaps

@@ -18,6 +18,8 @@ RESOURCES = {
     "network_bandwidth": ("network_bandwidth",),
     "network_latency": ("network_latency",),
     "host_bandwidth": ("host_bandwidth",),
+    "host_memory_bandwidth": ("host_memory_bandwidth",),
+    "host_flops": ("host_flops",),
     "layer_latency": ("layer_latency",),
 }
 _RESPONSES = ("tpot", "ttft", "cost")

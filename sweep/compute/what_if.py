@@ -106,6 +106,9 @@ def _options(grid: Grid, now: Mapping[str, Any], outcome: Outcome) -> dict[str, 
         return {"shard": layouts, **_prefill_layouts(now)}
     if status == "context_too_long":
         return _shorter(now, grid.axes["model"].values[0].max_context)
+    if status == "host_memory_does_not_fit":
+        enough = 2.0 ** math.ceil(math.log2(outcome["host_memory"]))
+        return {"hardware_host_memory": [enough], "precision": list(_NARROWING)}
     if status == "overloaded":
         rate = now["request_rate"] / outcome["load"]
         rates = [max(float(f"{rate * share:.2g}"), 1e-6) for share in (0.9, 0.7, 0.5, 0.25)]

@@ -81,6 +81,8 @@ RESULTS = {result.name: result for result in (
            "The batch's cache at full length on the fullest chip", detail=True),
     Result("kv_budget", "bytes", "more", _ALWAYS,
            "Room that the engine leaves for cache on the fullest chip", detail=True),
+    Result("host_memory", "bytes", "less", _ALWAYS,
+           "What one host must hold, for offload and host_cache", detail=True),
     Result("max_batch", "1", "more", _ALWAYS, "Largest batch that fits", detail=True),
     Result("memory_margin", "1", "more", _ALWAYS,
            "Share of memory to spare, negative where it does not fit", share=True),

@@ -35,6 +35,10 @@ ADVICE = {
         "the weights fit, but the cache does not",
         "Lower batch or the lengths, or use more chips or a smaller kv_precision.",
     ),
+    "host_memory_does_not_fit": Advice(
+        "the host has too little memory for what is offloaded or cached there",
+        "The result host_memory is what it needs: raise hardware_host_memory, or use fewer bits.",
+    ),
     "overloaded": Advice(
         "requests arrive faster than they are served", "Lower request_rate, or raise batch."
     ),

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from sweep.catalog import mechanisms, quality
 from sweep.catalog.architecture import Architecture
+from sweep.catalog.engines import ServingEngine
 from sweep.catalog.precisions import PRECISIONS, cache_element_bytes
 from sweep.catalog.shapes import Shape
 from sweep.catalog.storage import weight_formats
@@ -16,6 +17,7 @@ from sweep.physics.records.configuration import (
     Configuration,
     Decoding,
     Draft,
+    HostCompute,
     Offload,
     Quality,
     Static,
@@ -191,7 +193,16 @@ def _decoding(choices: Choices) -> Decoding | None:
 def _offload(choices: Choices) -> Offload | None:
     if not choices.varies_from_zero("offload"):
         return None
-    return Offload(choices.amount("offload"), choices.numbers("offload").words.get("auto"))
+    host = None
+    if choices.offers("offload_kind", "experts", "layers"):
+        host = HostCompute(*(choices.flag("offload_kind", kind) for kind in HostCompute._fields))
+    engines = limits.engines_of(choices, pools.chips_of(choices))
+    return Offload(
+        share=choices.amount("offload"),
+        auto=choices.numbers("offload").words.get("auto"),
+        host=host,
+        offered=look_up(ServingEngine.offers_offload, engines, choices.names("offload_kind")),
+    )
 
 
 def _strategy(choices: Choices) -> Strategy | None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweep.catalog.calibrations import Calibration
+from sweep.grid.auto_engine import with_needed_engines
 from sweep.grid.columns import Column, NameColumn, NumberColumn, look_up
 from sweep.grid.settings import SETTINGS
 from sweep.grid.supplied import with_supplied
@@ -23,7 +24,7 @@ class Choices:
     calibration: Calibration
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "columns", with_supplied(self.columns))
+        object.__setattr__(self, "columns", with_needed_engines(with_supplied(self.columns)))
 
     def names(self, setting: str) -> NameColumn:
         found = self.columns.get(setting, NameColumn([None]))

@@ -6,11 +6,11 @@ from typing import Any
 import jax
 
 from sweep.catalog.chips import Hardware, catalog_chips
-from sweep.catalog.engines import engine_on
+from sweep.catalog.engines import ENGINE_FLAGS, engine_on
 from sweep.catalog.prices import price_fit
 from sweep.errors import SweepError
 from sweep.grid.choices import Choices
-from sweep.grid.columns import NameColumn, look_up, paired
+from sweep.grid.columns import NameColumn, look_up, mapped, paired
 from sweep.grid.limits import engines_of, limits
 from sweep.grid.shards import AUTO, Layout
 from sweep.physics.arrays import Array
@@ -79,9 +79,26 @@ def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
     return shard
 
 
+def _utilization(choices: Choices, engines: NameColumn, chips: NameColumn) -> Array:
+    """The engine's share of a memory whose size the grid sets: macOS grants more of a large one."""
+    memory = choices.numbers("hardware_memory").over(look_up(lambda chip: chip.memory, chips))
+
+    def at_size(size: float) -> Array:
+        resized = mapped(lambda chip: chip.model_copy(update={"memory": size}), chips)
+        return look_up(lambda e, chip: e.default("memory_utilization", chip), engines, resized)
+
+    share = at_size(0.0)
+    entries = [entry for engine in engines.values for entry in engine.on_chips]
+    for size in sorted({one.least_memory for one in entries if one.memory_utilization} - {0.0}):
+        share = _blend(memory >= size, at_size(size), share)
+    return share
+
+
 def _engine(choices: Choices, chips: NameColumn) -> Engine:
     words, engines = choices.names("engine"), engines_of(choices, chips)
     usual = look_up(lambda word, chip: engine_on(word, chip).numbers(chip), words, chips)
+    if "hardware_memory" in choices.columns:
+        usual = usual._replace(memory_utilization=_utilization(choices, engines, chips))
     numbers: Engine = choices.with_fields("engine", usual)
     if "engine_state_slots" not in choices.columns and all(
         engine.state_slots == 1 for engine in engines.values
@@ -90,9 +107,8 @@ def _engine(choices: Choices, chips: NameColumn) -> Engine:
     if any(engine.timing == "roofline" for engine in engines.values):
         uniform = look_up(lambda engine: engine.timing == "roofline", engines)
         numbers = numbers._replace(uniform_routing=uniform)
-    if any(engine.half_sums for engine in engines.values):
-        numbers = numbers._replace(half_sums=look_up(lambda engine: engine.half_sums, engines))
-    return numbers
+    unused = (flag for flag in ENGINE_FLAGS if not any(getattr(e, flag) for e in engines.values))
+    return numbers._replace(**dict.fromkeys(unused))
 
 
 def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip, role: str) -> Pool:
@@ -108,6 +124,8 @@ def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip, 
 def main_pool(choices: Choices) -> Pool:
     chips = chips_of(choices)
     chip = choices.with_fields("hardware", look_up(Hardware.numbers, chips))
+    unset = choices.numbers("hardware_host_memory").multiple == 1
+    chip = chip._replace(host_assumed=chip.host_assumed * unset)
     return _pool(choices, chips, choices.names("shard"), chip, "main")
 
 

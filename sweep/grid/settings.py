@@ -76,6 +76,9 @@ SETTINGS = {setting.name: setting for setting in (
     _chip_field("network_bandwidth", "A chip's network beyond its domain, one way", "bytes/s"),
     _chip_field("network_latency", "One hop over the network", "s"),
     _chip_field("host_bandwidth", "From host memory to one chip", "bytes/s"),
+    _chip_field("host_memory", "Memory of the whole host, for offload and host_cache", "bytes"),
+    _chip_field("host_memory_bandwidth", "The host's own memory bandwidth", "bytes/s"),
+    _chip_field("host_flops", "Arithmetic of the host's processors", "FLOP/s"),
     _chip_field("layer_latency", "The least time that a layer takes", "s"),
     _chip_field("watts", "TDP", "W"),
     _chip_field("wall_watts", "Power provisioned for a chip, with its host and cooling", "W"),
@@ -138,8 +141,10 @@ SETTINGS = {setting.name: setting for setting in (
     Setting("decoding_tokens", "Tokens proposed a step", None, "tokens", 0, 4096, whole=True),
     Setting("decoding_acceptance", "Chance that a proposed token is kept", None, "1", high=1),
     Setting("decoding_draft", "The draft model, under decoding = draft"),
-    Setting("offload", "Share of the weights streamed from host memory at each step",
+    Setting("offload", "Share of the weights, experts or layers that the host holds",
             0, "1", high=1, words=("auto",)),
+    Setting("offload_kind", "Whether offloaded weights stream to the chip, or the host computes "
+            "those experts or layers", "stream", words=("stream", "experts", "layers")),
 
     Setting("strategy", "Test-time compute", "single",
             words=("single", "best-of-n", "majority", "refine", "parallel-distill-refine")),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sweep.physics.arrays import Array, Mask, xp
-from sweep.physics.numerics import materialize
+from sweep.physics.numerics import at_least, at_most, materialize
 from sweep.physics.outcomes.pricing import estimated_price
 from sweep.physics.outcomes.quality import kept_share, scaled_score, with_strategy
 from sweep.physics.outcomes.scaling_law import dense_equivalent
@@ -14,7 +14,8 @@ from sweep.physics.outcomes.uncertainty import uncertainty
 from sweep.physics.placement import layout, limits
 from sweep.physics.placement.memory import Memory, memory
 from sweep.physics.placement.model_size import active_parameters, parameters, routed_share, scaled
-from sweep.physics.records.configuration import DEGREES, Configuration, Offload, Pool, Traffic
+from sweep.physics.placement.offload import host_load
+from sweep.physics.records.configuration import DEGREES, Configuration, Pool, Traffic
 from sweep.physics.records.flags import STATUSES
 
 
@@ -81,24 +82,31 @@ def resolved(config: Configuration) -> Configuration:
 
 def _refused(config: Configuration, held: Memory, possible: Mask) -> Mask:
     """An engine's objection to a layout counts only where the model could be split so."""
-    settled = config if config.offload is None else config._replace(offload=Offload(held.offload))
+    settled = config._replace(offload=config.offload and config.offload.settled(held.offload))
     outright = limits.refused(settled, config.pool, ["any"])
     return outright | (possible & limits.refused(settled, config.pool))
 
 
-def _obtainable(config: Configuration) -> Mask:
+def _obtainable(config: Configuration, held: Memory) -> Mask:
     """Whether it is a deployment that exists, and no what-if."""
     exists = config.pool.limits.obtainable > 0
     if config.scale is not None:
         exists = exists & (config.scale == 1)
     if config.reshaped is not None:
         exists = exists & (config.reshaped.changed == 0)
+    if config.offload is not None:
+        exists = exists & ((held.offload == 0) | (config.offload.offered > 0))
     if config.static is not None:
         exists = exists & (config.static.full + config.static.timed == 0)
     if config.disaggregated is not None:
         used, pool = config.disaggregated
         exists = exists & ((used == 0) | (pool.limits.obtainable > 0))
     return exists
+
+
+def _host_margin(config: Configuration, held: Memory) -> Array:
+    needed = host_load(config, config.pool, held.on_host).limited
+    return 1 - needed / at_least(config.pool.chip.host_memory, 1.0)
 
 
 def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mask]:
@@ -111,7 +119,10 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mas
         unsupported = unsupported | (config.decoding.supported == 0)
     if config.offload is not None:
         unsupported = unsupported | ((held.offload > 0) & (config.pool.chip.host_bandwidth == 0))
-    faults: dict[str, Mask] = {
+    faults: dict[str, Mask] = {}
+    if config.offload is not None or config.cache_tiers is not None:
+        faults["host_memory_does_not_fit"] = _host_margin(config, held) < 0
+    faults |= {
         "cache_does_not_fit": held.cache > held.budget,
         "weights_do_not_fit": held.budget < 0,
         "context_too_long": peak.input_tokens + peak.output_tokens > config.model.max_context,
@@ -128,14 +139,16 @@ def _faults(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Mas
     return faults
 
 
-def _further_margins(config: Configuration, peak: Traffic) -> dict[str, Array]:
+def _further_margins(config: Configuration, peak: Traffic, held: Memory) -> dict[str, Array]:
     """Like `memory_margin`, for a search to steer by: shares to spare, negative at a fault."""
     length = peak.input_tokens + peak.output_tokens
     margins = {"context_margin": 1 - length / config.model.max_context}
+    if config.offload is not None:
+        margins["host_margin"] = at_most(_host_margin(config, held), 0.5)
     if config.disaggregated is not None:
         used, pool = config.disaggregated
-        held = memory(config, pool, one_prompt(peak))
-        margins["prefill_margin"] = xp.where(used > 0, held.margin, 0.5)
+        prefill = memory(config, pool, one_prompt(peak))
+        margins["prefill_margin"] = xp.where(used > 0, prefill.margin, 0.5)
     if config.reshaped is not None:
         margins["shape_margin"] = 1 - routed_share(config.model)
     return margins
@@ -178,12 +191,13 @@ def predict(config: Configuration) -> dict[str, Array]:
     starts = (status == STATUSES.index("ok")) | (status == STATUSES.index("overloaded"))
     return results | {
         "status": status,
-        "launchable": 1.0 * (starts & _obtainable(config)),
+        "launchable": 1.0 * (starts & _obtainable(config, held)),
         "quality": quality,
         **{name: 1.0 if (size := getattr(shard, name)) is None else size for name in DEGREES},
         "weight_memory": held.weights,
         "kv_memory": held.cache,
         "kv_budget": held.budget,
+        "host_memory": host_load(config, config.pool, held.on_host).held,
         "max_batch": held.max_batch,
         "memory_margin": held.margin,
         "parameters": parameters(config.model),
@@ -192,7 +206,7 @@ def predict(config: Configuration) -> dict[str, Array]:
         "reserved_memory": held.reserve,
         "offloaded": held.offload,
         "places": held.places,
-        **_further_margins(config, peak),
+        **_further_margins(config, peak, held),
     }
 
 

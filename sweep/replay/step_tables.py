@@ -17,7 +17,7 @@ from sweep.physics.batching.service import front_end_time
 from sweep.physics.outcomes.economics import bill
 from sweep.physics.placement.memory import memory
 from sweep.physics.records.configuration import Configuration, Pool, Traffic
-from sweep.physics.step.replica import Replica, replica
+from sweep.physics.step.replica import Replica, busy_stages, replica
 from sweep.replay.scheduler.lookup import knots
 from sweep.replay.scheduler.state import BY_BATCH, BY_TOKENS, RULES, StepTimes
 
@@ -161,8 +161,8 @@ class _Physics:
             "cap": self.cap,
             "chunk": self.pool.engine.prefill_chunk,
             "room": self.held.budget - (self._cache(1, context) - one),  # less the shared prefix
-            "stages": shard.pp,
-            "stage_share": self.plain.slowest_stage,
+            "stages": busy_stages(self.pool),
+            "stage_share": np.where(busy_stages(self.pool) > 1, self.plain.slowest_stage, 1.0),
             "kept": self.plain.stride.kept,
             "launching": self.plain.launching,
             "riding": 1 - constants.prefill_first,

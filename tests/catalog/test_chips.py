@@ -5,6 +5,7 @@ import pytest
 
 from sweep.catalog.chips import (
     NUMERIC_FIELDS,
+    SERVER_HOST,
     catalog_chips,
     define_chip,
     find_chip,
@@ -99,7 +100,7 @@ def test_a_chip_like_another_changes_only_what_is_given():
     assert parent_chip("next-chip", table) == b200
     assert (chip.id, chip.like, chip.family) == ("next-chip", "b200", "blackwell")
     assert chip.numbers() == b200.numbers()._replace(memory_bandwidth=12e12, link_latency=1e-6)
-    assert chip.estimated == ("network_latency",)
+    assert chip.estimated == ("network_latency", *SERVER_HOST)
 
 
 def test_a_catalogue_name_changes_that_chip():

@@ -145,7 +145,7 @@ def test_defaults_vary_by_chip(engine, chip, chunk):
 @pytest.mark.parametrize("engine", ENGINES.values(), ids=list(ENGINES))
 def test_an_entry_names_only_things_that_exist(engine):
     chips = set().union(*map(chip_names, catalog_chips().values()))
-    assert {*engine.loads, *engine.converts, *engine.whole_groups} <= PRECISIONS.keys()
+    assert {*engine.loads, *engine.converts, *engine.whole_groups} <= {*PRECISIONS, "gguf", "mlx"}
     assert engine.caches.keys() <= CACHE_PRECISIONS.keys()
     assert engine.decodings.keys() <= DECODINGS.keys()
     assert {name for entry in engine.on_chips for name in entry.names} <= chips
@@ -153,6 +153,6 @@ def test_an_entry_names_only_things_that_exist(engine):
     for refusal in engine.refuses:
         assert refusal.layout in FEATURES
         assert set(refusal.chip) <= chips
-        assert set(refusal.weights) <= PRECISIONS.keys()
+        assert set(refusal.weights) <= {*PRECISIONS, "gguf", "mlx"}
         assert set(refusal.cache) <= CACHE_PRECISIONS.keys()
         assert set(refusal.decoding) <= {*DECODINGS, "other-vocabulary"}

@@ -13,7 +13,7 @@ from sweep.physics.outcomes.economics import Bill, bill, chip_power
 from sweep.physics.outcomes.strategy import passes
 from sweep.physics.outcomes.task import RequestResults, later_step, task_results
 from sweep.physics.placement.memory import Memory, memory
-from sweep.physics.records.configuration import Configuration, Offload, Task, Traffic
+from sweep.physics.records.configuration import Configuration, Task, Traffic
 from sweep.physics.records.flags import BOTTLENECKS
 from sweep.physics.step.timing import TimeBreakdown
 
@@ -40,7 +40,7 @@ def _within_memory(config: Configuration, traffic: Traffic, offload: Array) -> T
         answer = xp.where(
             config.static.full + config.static.timed > 0, traffic.output_tokens, answer
         )
-    fixed = config._replace(offload=None if config.offload is None else Offload(offload))
+    fixed = config._replace(offload=config.offload and config.offload.settled(offload))
     places = memory(fixed, config.pool, traffic._replace(output_tokens=answer)).places
     cap = at_most(traffic.batch, places)
     if traffic.always_full is not None:

@@ -70,15 +70,22 @@ class Holding(NamedTuple):
 def _holding(config: Configuration, pool: Pool, tp: Array, traffic: Traffic) -> Holding:
     shard = pool.shard._replace(tp=tp, pp=1.0, pipelined=None)
     need = memory.needs(config, pool._replace(shard=shard), traffic)
-    kept: Array = 1.0
+    kept: Array = 1.0  # of the tables
     if config.offload is not None:
-        kept = 1 - config.offload.share
+        share = config.offload.share
         if config.offload.auto is not None:
-            kept = kept * (1 - config.offload.auto)
+            share = share + config.offload.auto
+        can_move = memory.movable(config.offload, need, shard)
+        kept, cache = 1 - share * (can_move.weights >= need.weights), 1 - share * can_move.cache
+        need = need._replace(
+            weights=need.weights - share * can_move.weights,
+            request=need.request * cache,
+            prefix=need.prefix * cache,
+        )
     ends = kept if shard.spatial is None else kept * (1 - shard.spatial)
     return Holding(
         room=memory.allowance(pool) - memory.reserve(config.model, pool, shard),
-        base=kept * need.weights + need.prefix,
+        base=need.weights + need.prefix,
         request=at_least(need.request, 1.0),
         tables=ends * need.tables,
         fixed=ends * need.end_table,
@@ -102,9 +109,13 @@ def _thresholds(config: Configuration, pool: Pool, traffic: Traffic) -> list[Arr
     widths: Any = materialize(for_each(DOUBLINGS + 1, at_width))
     allowed, in_one, in_any = widths
     no_pipeline = pool.limits.refused.get("pp", 0.0) > 0
+    widest = pool.chip.domain_chips
+    if pool.engine.one_stage_busy is not None:
+        # Such an engine splits by layers unless it is told otherwise.
+        widest = xp.where(pool.engine.one_stage_busy > 0, 1.0, widest)
     thresholds, narrower = [], (in_one[0], in_any[0])
     for doublings in range(1, DOUBLINGS + 1):
-        before_stages = (2**doublings <= pool.chip.domain_chips) | no_pipeline
+        before_stages = (2**doublings <= widest) | no_pipeline
         usable = allowed[doublings]
         thresholds.append(xp.where(usable, xp.where(before_stages, *narrower), xp.inf))
         narrower = (

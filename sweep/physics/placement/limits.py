@@ -31,6 +31,12 @@ def _partial_ep(config: Configuration, pool: Pool) -> Mask:
     return (pool.shard.ep > 1) & (pool.shard.ep < pool.shard.tp * pool.shard.dp)
 
 
+def _host_computes(config: Configuration, pool: Pool) -> Mask:
+    if config.offload is None or config.offload.host is None:
+        return False
+    return config.offload.share * config.offload.host.computes > 0
+
+
 FEATURES: dict[str, Callable[[Configuration, Pool], Mask]] = {
     "any": lambda config, pool: True,
     "pp": lambda config, pool: pool.shard.pp > 1,
@@ -42,6 +48,7 @@ FEATURES: dict[str, Callable[[Configuration, Pool], Mask]] = {
     "split-groups": _splits_groups,
     "split-draft-heads": _splits_draft_heads,
     "offload": lambda config, pool: config.offload is not None and config.offload.share > 0,
+    "host-compute": _host_computes,
 }
 TP_FEATURES = ("split-groups", "split-draft-heads")
 """Those that a wider tp alone can bring about, and that `auto` must so avoid."""

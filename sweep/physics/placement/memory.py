@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, materialize, whole_up
-from sweep.physics.placement import stages
+from sweep.physics.placement import offload, stages
 from sweep.physics.placement.model_size import entries_kept
-from sweep.physics.records.configuration import Configuration, Engine, Pool, Shard, Traffic
+from sweep.physics.records.configuration import Configuration, Engine, Offload, Pool, Shard, Traffic
 from sweep.physics.records.model import Cache, Formats, Model
 
 GIB = 2.0**30
@@ -41,6 +41,7 @@ class Needs(NamedTuple):
     weights: Array
     tables: Array  # the whole model's embedding and head together
     end_table: Array  # the larger of the two, which an end stage holds
+    experts: Array  # of `weights`, the routed experts
     request: Array  # one request's own cache at full length
     prefix: Array  # cache that the whole batch shares
 
@@ -54,6 +55,7 @@ class Memory(NamedTuple):
     margin: Array
     reserve: Array
     offload: Array
+    on_host: Array  # bytes that `offload` moves there from this chip
 
 
 def _unless_spatial(shard: Shard, usual: Array, even: Array) -> Array:
@@ -213,6 +215,7 @@ def needs(config: Configuration, pool: Pool, traffic: Traffic) -> Needs:
         weights=_stage_weights(model, weights, shard, draft_weights),
         tables=_tables(model, weights),
         end_table=xp.maximum(weights.embedding, weights.head),
+        experts=weights.routed_experts * stage_share(model, shard),
         request=_with_states(config, pool.engine, tokens, state),
         prefix=prefix,
     )
@@ -235,6 +238,11 @@ def rank_requests(traffic: Traffic, shard: Shard) -> Array:
     return at_least(traffic.batch / shard.dp, 1.0)
 
 
+def movable(given: Offload, need: Needs, shard: Shard) -> offload.Movable:
+    tables = xp.where(shard.pp > 1, need.end_table, need.tables)
+    return offload.movable(given, need.weights, tables, at_most(need.experts, need.weights))
+
+
 def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
     shard = pool.shard
     need = needs(config, pool, traffic)
@@ -245,14 +253,20 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
     )
     cache = prefix + request * rank_requests(traffic, shard)
 
-    offload: Array = 0.0
+    share: Array = 0.0
+    on_host: Array = 0.0
     if config.offload is not None:
-        offload = config.offload.share
-        if config.offload.auto is not None:
-            # A sliver more than the least, so that rounding cannot leave the cache short.
-            least = xp.clip(1 - (room * (1 - 1e-4) - cache) / weights, 0, 1)
-            offload = xp.where(config.offload.auto > 0, least, offload)
-        weights = weights * (1 - offload)
+        can_move = movable(config.offload, need, shard)
+        most = can_move.weights + can_move.cache * cache
+        # A sliver more than the least, so that rounding cannot leave the cache short.
+        excess = weights + cache - room * (1 - 1e-4)
+        share = offload.share(config.offload, config.model, excess, most)
+        weights, on_host, kept = (
+            weights - share * can_move.weights,
+            share * most,
+            1 - share * can_move.cache,
+        )
+        cache, prefix, request = cache * kept, prefix * kept, at_least(request * kept, 1.0)
 
     budget = room - weights
     on_rank = (budget - prefix) / request
@@ -268,5 +282,6 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
         places=at_least(on_rank * shard.dp, 1.0),
         margin=(budget - cache) * (1 / allowance(pool)),
         reserve=reserved,
-        offload=offload,
+        offload=share,
+        on_host=on_host,
     )

@@ -20,6 +20,11 @@ class Chip(NamedTuple):
     network_bandwidth: Array
     network_latency: Array
     host_bandwidth: Array
+    host_memory: Array  # these three are the whole host's, which `host_chips` share
+    host_memory_bandwidth: Array
+    host_flops: Array
+    host_chips: Array
+    host_assumed: Array  # flag: nobody has said how much memory the host has
     layer_latency: Array
     watts: Array
     wall_watts: Array

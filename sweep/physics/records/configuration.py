@@ -44,6 +44,8 @@ class Engine(NamedTuple):
     supported: Array  # flag: it runs on this chip
     uniform_routing: Array | None = None  # flag: every expert is equally popular
     half_sums: Array | None = None  # flag: it sums in 16 bits, which doubles a GeForce card's rate
+    pads_tokens: Array | None = None  # flag: its kernels multiply whole tiles of tokens
+    one_stage_busy: Array | None = None  # flag: a decoding batch crosses a pipeline in one piece
     state_slots: Array | None = None  # recurrent states reserved for a sequence, if not just one
     state_share: Array | None = None  # of the cache, that its pool of such states may take
 
@@ -123,9 +125,26 @@ class Decoding(NamedTuple):
     draft: Draft
 
 
+class HostCompute(NamedTuple):
+    """Flags: what the host computes. With neither, offloaded weights stream to the chip."""
+
+    experts: Array
+    layers: Array
+
+    @property
+    def computes(self) -> Array:
+        return self.experts + self.layers
+
+
 class Offload(NamedTuple):
     share: Array
     auto: Array | None = None  # flag: the least share that makes room
+    host: HostCompute | None = None
+    offered: Array = 1.0  # flag: the engine has an option for this kind of offload
+
+    def settled(self, share: Array) -> "Offload":
+        """With the number that `auto` came to."""
+        return self._replace(share=share, auto=None)
 
 
 class Strategy(NamedTuple):

@@ -39,6 +39,12 @@ class Constants(NamedTuple):
     expert_unpacking: Array = 0.0  # extra time of weight-only experts, as a share
     cache_unpacking: Array = 0.0  # share of a narrow cache's saving that is lost
 
+    dense_padding: Array = 0.0  # tokens' worth of arithmetic that a tiled kernel wastes
+    expert_padding: Array = 0.0  # the same for each expert that a step touches
+    offload_bandwidth: Array = 1.0  # share of its memory bandwidth that the host reaches
+    offload_compute: Array = 1.0  # share of its peak that the host reaches
+    offload_time: Array = 0.0  # handing a layer's work to the host, and back
+
     routing_spread: Array = 1.0  # how fast further tokens reach new experts
     expert_imbalance: Array = 0.0  # weight of the busiest expert group
     rank_imbalance: Array = 0.0  # share of dp ranks that idle through a prefill

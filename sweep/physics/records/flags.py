@@ -10,5 +10,6 @@ STATUSES = (
     "overloaded",
     "not_replayable",
     "model_not_possible",
+    "host_memory_does_not_fit",
 )
 BOTTLENECKS = ("none", "weights", "cache", "compute", "network", "overhead", "prefill", "host_link")

@@ -10,10 +10,17 @@ from sweep.physics.records.constants import Constants
 from sweep.physics.records.model import Model
 from sweep.physics.step.attention import AttentionTime, decode_attention, prompt_attention
 from sweep.physics.step.decoding import Stride, stride
+from sweep.physics.step.host import host_costs
 from sweep.physics.step.timing import StepCosts, StepWork, TimeBreakdown, step, step_costs
 
 GRAPH_TOKENS = 512.0
 """The largest step for which vLLM captures a graph, by default."""
+
+
+def busy_stages(pool: Pool) -> Array:
+    """The most stages that decode at once."""
+    serial = pool.engine.one_stage_busy
+    return pool.shard.pp if serial is None else xp.where(serial > 0, 1.0, pool.shard.pp)
 
 
 class Replica(NamedTuple):
@@ -35,7 +42,7 @@ class Replica(NamedTuple):
         return at_least(self.traffic.output_tokens / self.stride.kept, 1.0)
 
     def micro_batches(self, requests: Array) -> Array:
-        return at_most(at_least(requests * self.traffic.samples, 1.0), self.pool.shard.pp)
+        return at_most(at_least(requests * self.traffic.samples, 1.0), busy_stages(self.pool))
 
     def _decode_work(self, requests: Array, queries: Array, attending: AttentionTime) -> StepWork:
         sequences = requests * self.traffic.samples / self.micro_batches(requests)
@@ -124,6 +131,16 @@ def _with_engine_rates(pool: Pool) -> Pool:
     return pool._replace(chip=pool.chip._replace(flops_bf16=rate))
 
 
+def _costs(config: Configuration, pool: Pool, offload: Array) -> StepCosts:
+    costs = step_costs(config.model, config.formats, pool, offload)
+    if config.offload is None or (kind := config.offload.host) is None:
+        return costs
+    return costs._replace(
+        dense_stream=costs.dense_stream * (1 - kind.experts),
+        host=host_costs(config.model, config.formats, pool, kind, offload),
+    )
+
+
 def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array) -> Replica:
     pool = _with_engine_rates(pool)
     model, constants, pace = config.model, pool.constants, stride(config.decoding)
@@ -145,7 +162,7 @@ def replica(config: Configuration, pool: Pool, traffic: Traffic, offload: Array)
     return Replica(
         pool=pool,
         traffic=traffic,
-        costs=materialize(step_costs(model, config.formats, pool, offload)),
+        costs=materialize(_costs(config, pool, offload)),
         attending=materialize(
             decode_attention(model, config.kv_bytes, pool, context, pace.queries, shared)
         ),

@@ -13,6 +13,7 @@ from sweep.physics.placement.model_size import routed_share
 from sweep.physics.records.configuration import Pool
 from sweep.physics.records.model import Format, Formats, Model
 from sweep.physics.step.attention import split_roofline
+from sweep.physics.step.host import HostCosts, host_turn
 from sweep.physics.step.network import Network, network
 
 KERNELS_A_SUBLAYER = 4.5
@@ -29,6 +30,9 @@ POPULARITY_SHAPE = 1.5
 
 FLOOR_WIDTH = 4096.0
 """`layer_latency` holds up to this width, and grows with the square root beyond it."""
+
+PADDING_TOKENS = 6.0
+"""About this many tokens pay for half of a tile's padding. One token has a kernel of its own."""
 
 
 class TimeBreakdown(NamedTuple):
@@ -74,6 +78,13 @@ class Experts(NamedTuple):
     uniform: Array | None
 
 
+class Padding(NamedTuple):
+    """The tokens' worth of arithmetic that a matrix of a large step wastes."""
+
+    dense: Array
+    expert: Array
+
+
 class StepCosts(NamedTuple):
     floor: Array
     per_sequence: Array
@@ -84,6 +95,8 @@ class StepCosts(NamedTuple):
     activations_per_token: Array
     experts: Experts
     network: Network
+    padding: Padding | None = None
+    host: HostCosts | None = None
 
 
 def _narrow_arithmetic(form: Format, pool: Pool) -> list[tuple[Array, Array, Array]]:
@@ -178,6 +191,13 @@ def _experts(model: Model, formats: Formats, pool: Pool, size: Array, offload: A
     )
 
 
+def _padding(pool: Pool) -> Padding | None:
+    pads, constants = pool.engine.pads_tokens, pool.constants
+    if pads is None:
+        return None
+    return Padding(pads * constants.dense_padding, pads * constants.expert_padding)
+
+
 def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> StepCosts:
     chip, shard, constants = pool.chip, pool.shard, pool.constants
     sizes = weight_bytes(model, formats, shard)
@@ -210,6 +230,7 @@ def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> St
         activations_per_token=per(passes * token_bytes, chip.memory_bandwidth),
         experts=_experts(model, formats, pool, sizes.routed_experts, offload),
         network=network(model, pool, token_bytes, sent_bytes),
+        padding=_padding(pool),
     )
 
 
@@ -223,19 +244,40 @@ def _idle_share(experts: Experts, tokens: Array) -> Array:
     return (1 - experts.picked) * missed
 
 
+def _padded(tokens: Array, padding: Array) -> Array:
+    return tokens + padding * at_least(tokens - 1, 0.0) / (tokens + PADDING_TOKENS)
+
+
+def _multiplied_tokens(costs: StepCosts, work: StepWork, touched: Array) -> tuple[Array, Array]:
+    """The tokens that the dense layers, and the experts, do arithmetic for."""
+    if costs.padding is None:
+        return work.rank_tokens, work.tokens
+    an_expert = at_least(work.tokens * costs.experts.picked / at_least(touched, 1e-6), 1.0)
+    waste = _padded(an_expert, costs.padding.expert) / an_expert
+    return _padded(work.rank_tokens, costs.padding.dense), work.tokens * waste
+
+
 def step(costs: StepCosts, work: StepWork) -> TimeBreakdown:
     """One micro-batch through every stage."""
-    dense_computing = costs.dense_per_token * work.rank_tokens + costs.head_per_token * work.outputs
-    dense_read, dense_compute = split_roofline(costs.dense_read, dense_computing)
-
     experts = costs.experts
     idle = _idle_share(experts, work.tokens)
     touched = 1 - idle
     straggling = 1 + experts.imbalance * xp.sqrt(idle / at_least(touched, 1e-6) + TINY)
     touched, straggling = materialize((touched, straggling))
+
+    dense_tokens, expert_tokens = _multiplied_tokens(costs, work, touched)
+    dense_computing = costs.dense_per_token * dense_tokens + costs.head_per_token * work.outputs
+    dense_read, dense_compute = split_roofline(costs.dense_read, dense_computing)
     expert_read, expert_compute = split_roofline(
-        experts.read_all * touched, experts.per_token * work.tokens
+        experts.read_all * touched, experts.per_token * expert_tokens
     )
+    cache, host_link = work.cache, costs.dense_stream + experts.stream_all * touched
+    if costs.host is not None:
+        turn = host_turn(costs.host, work.tokens, touched, cache)
+        dense_read, dense_compute = turn.dense * dense_read, turn.dense * dense_compute
+        straggling, cache = turn.experts * straggling, turn.cache * cache
+        host_link = turn.streamed * host_link + turn.seconds
+
     activations = costs.activations_per_token * work.rank_tokens
     weights = materialize(dense_read + straggling * expert_read)
     compute = materialize(
@@ -243,11 +285,11 @@ def step(costs: StepCosts, work: StepWork) -> TimeBreakdown:
     )
     return TimeBreakdown(
         weights=weights,
-        cache=work.cache,
+        cache=cache,
         compute=compute,
         network=costs.network.time(
-            work.tokens, work.rank_tokens, work.outputs, weights + work.cache + compute
+            work.tokens, work.rank_tokens, work.outputs, weights + cache + compute
         ),
         overhead=costs.floor + costs.per_sequence * work.sequences,
-        host_link=costs.dense_stream + experts.stream_all * touched,
+        host_link=host_link,
     )
