@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
-TOPICS = ("cold", "speed", "accuracy", "search", "gradient", "cluster", "report", "logs")
+TOPICS = (
+    *("cold", "speed", "accuracy", "search", "gradient", "gradient:known", "gradient:unseen"),
+    *("cluster", "report", "logs"),
+)
 
 if __name__ == "__main__":
     topics = sys.argv[1:] or TOPICS
@@ -13,5 +16,5 @@ if __name__ == "__main__":
     for topic in topics:
         print(f"\n## {topic}\n", flush=True)
         # A process each, so that no topic inherits another's compiled kernels or memory.
-        missed |= subprocess.call([sys.executable, "-m", f"benchmarks.{topic}"]) != 0
+        missed |= subprocess.call([sys.executable, "-m", *f"benchmarks.{topic}".split(":")]) != 0
     raise SystemExit(missed)

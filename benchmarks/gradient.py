@@ -1,142 +1,130 @@
-"""Gradient search: its accuracy against fine grids, and a race with Optuna.
+"""Gradient search: what a step and a compile cost, a race with Optuna, and its accuracy.
 
-`python -m benchmarks.gradient accuracy` or `race` runs one half.
+`python -m benchmarks.gradient` runs the first three. Add `known` or `unseen` for a set of seeded
+problems, scored against fine grids.
 """
 
 import sys
 import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 import sweep
-from benchmarks.figures import Figure, main
-from benchmarks.gradient_problems import FAMILIES, problem
+from benchmarks.figures import Figure, main, timed
+from benchmarks.gradient_problems import FAMILIES, UNSEEN_FAMILIES, Problem, problem
+from benchmarks.gradient_race import JOINT, race
+from sweep.grid.grid import load_grid
+from sweep.search.gradient import starts
+from sweep.search.gradient.descent import SIDE_BY_SIDE, Schedule
+from sweep.search.gradient.phases import prepare
 
 OPTIMA_A_FAMILY, FRONTS_A_FAMILY = 6, 2
-RIVAL_SEEDS = 5
+TIMED_STEPS = 500
 
-RACE = {
-    "model": "Qwen3-235B-A22B",
-    "hardware": "b200",
-    "hardware_price": "estimated",
-    "precision": "fp8",
-    "shard": "tp8-pp2",
-    "decoding": "eagle3",
-    "input_tokens": 8192,
-    "output_tokens": 1024,
+FEW_INTERVALS = ("model_layers", "hardware_memory", "hardware_memory_bandwidth", "batch")
+FURTHER_INTERVALS = {
+    "hardware_link_latency": (1e-7, 1e-5),
+    "hardware_network_latency": (1e-6, 1e-4),
+    "hardware_layer_latency": (1e-6, 1e-4),
+    "input_tokens": (1024, 16384),
+    "output_tokens": (1024, 16384),
+    "decoding_acceptance": (0.5, 0.9),
+    "engine_memory_utilization": (0.5, 1.0),
+    "utilization": (0.5, 1.0),
 }
-INTERVALS = {
-    "hardware_memory": (8e9, 512e9),
-    "hardware_memory_bandwidth": (1e12, 1e14),
-    "hardware_flops_bf16": (1e14, 3e16),
-    "hardware_flops_fp8": (1e14, 3e16),
-    "batch": (1, 4096),
-    "engine_prefill_chunk": (256, 65536),
-    "decoding_tokens": (1, 16),
-    "hardware_network_bandwidth": (1e9, 1e11),
-    "hardware_link_bandwidth": (1e10, 1e12),
-}
-WHOLE = ("batch", "engine_prefill_chunk", "decoding_tokens")
-LEAST_SPEED, MOST_TTFT = 100.0, 0.5
 
 
-def accuracy() -> list[Figure]:
-    optima, fronts = (
-        np.array([problem(f, seed, front=front).score() for f in FAMILIES for seed in range(count)])
+def _step_seconds(settings: dict[str, object]) -> tuple[int, float]:
+    """The joint problem's count of intervals with these settings, and the CPU time of a step."""
+    grid, random = load_grid(JOINT, settings), np.random.default_rng(0)
+    optimizer, sample, _ = prepare(grid, grid.goals, random)
+    descents = starts.from_sample(sample, random).take(np.arange(SIDE_BY_SIDE))
+    loop = optimizer.call(descents, np.ones(len(grid.intervals), bool))
+    steps = timed(lambda: jax.block_until_ready(loop(Schedule(TIMED_STEPS, 0.1))), repeats=5)
+    return len(grid.intervals), steps.cpu / TIMED_STEPS
+
+
+def step_cost() -> Figure:
+    spans = {name: {"min": low, "max": high} for name, (low, high) in FURTHER_INTERVALS.items()}
+    intervals = load_grid(JOINT).intervals
+    held = {name: one.high for name, one in intervals.items() if name not in FEW_INTERVALS}
+    (many, slow), (few, quick) = _step_seconds(spans), _step_seconds(held)
+    return Figure(
+        f"A step over {many} intervals, against one over {few}",
+        f"{slow / quick:.2f}× ({slow * 1e3:.2f} ms for {SIDE_BY_SIDE} descents)",
+        "2× or less",
+        slow <= 2 * quick,
+    )
+
+
+def compile_cost() -> Figure:
+    model = sweep.function(model="DeepSeek-R1", hardware="b200", shard="tp8", decoding="mtp")
+    numbers = {"request_rate": 2.0, "batch": 64.0, "hardware_memory_bandwidth": 8e12}
+
+    def latency(given: dict[str, jax.Array]) -> jax.Array:
+        return model(**given)["latency"]
+
+    def seconds(function: object) -> float:
+        jax.clear_caches()
+        return timed(lambda: jax.jit(function).lower(numbers).compile()).cpu
+
+    jax.jit(lambda x: x + 1)(1.0)  # The compiler's own start-up belongs to neither.
+    forward, backward = seconds(latency), seconds(jax.grad(latency))
+    return Figure(
+        "Compiling `jit(grad(...))` with MTP and a `request_rate`, against the forward function",
+        f"{backward / forward:.1f}× ({backward:.1f} CPU-seconds)",
+        "3× or less",
+        backward <= 3 * forward,
+    )
+
+
+def _scores(problems: Iterator[Problem]) -> tuple[np.ndarray, float]:
+    """Each one's score, and the CPU time of the searches, with their compiles."""
+    scores, seconds = [], 0.0
+    for one in problems:
+        start = time.process_time()
+        scores.append(one.score())
+        seconds += time.process_time() - start
+    return np.array(scores), seconds
+
+
+def _optima(title: str, scores: np.ndarray) -> Figure:
+    near = scores >= 0.99
+    measured = f"{near.sum()} of {len(near)}; the worst is at {scores.min():.2%}"
+    return Figure(f"{title} within 1% of a fine grid's optimum", measured, "all", bool(near.all()))
+
+
+def known() -> list[Figure]:
+    """The problems that the method was developed on."""
+    (optima, first), (fronts, second) = (
+        _scores(problem(family, seed, front=front) for family in FAMILIES for seed in range(count))
         for front, count in ((False, OPTIMA_A_FAMILY), (True, FRONTS_A_FAMILY))
     )
-    near = optima >= 0.99
     return [
-        Figure(
-            "Gradient searches within 1% of a fine grid's optimum",
-            f"{near.sum()} of {len(near)}; the worst is at {optima.min():.2%}",
-            "95%",
-            bool(near.mean() >= 0.95),
-        ),
+        _optima("Gradient searches", optima),
         Figure(
             f"Hypervolume of {len(fronts)} traced fronts, against a fine grid's",
             f"least {fronts.min():.2%}, median {np.median(fronts):.2%}",
             "99%",
             bool(fronts.min() >= 0.99),
         ),
+        Figure("CPU time of those searches, with their compiles", f"{first + second:.0f} s"),
     ]
 
 
-def _search() -> tuple[float, float]:
-    """The least cost found, and the seconds that it took."""
-    spans = {name: {"min": low, "max": high} for name, (low, high) in INTERVALS.items()}
-    limits = [f"speed >= {LEAST_SPEED}", f"ttft <= {MOST_TTFT}"]
-    start = time.perf_counter()
-    front = sweep.search(RACE | spans, method="gradient", minimize="cost", subject_to=limits)
-    return float(front.cost[0]), time.perf_counter() - start
+def unseen() -> list[Figure]:
+    seeds = range(OPTIMA_A_FAMILY)
+    problems = (problem(family, seed, front=False) for family in UNSEEN_FAMILIES for seed in seeds)
+    return [_optima("Searches of problems that the method was not tuned on", _scores(problems)[0])]
 
 
-def _compiled_objective() -> Callable[[np.ndarray], Any]:
-    """Log cost, then three excesses: one compiled call with one array each way."""
-    model = sweep.function(**RACE)
-
-    def objective(values: jax.Array) -> jax.Array:
-        found = model(**dict(zip(INTERVALS, values, strict=True)))
-        ratios = [found["cost"], LEAST_SPEED / found["speed"], found["ttft"] / MOST_TTFT]
-        return jnp.log(jnp.stack([*ratios, 1 - found["memory_margin"]]))
-
-    return jax.jit(objective).lower(np.ones(len(INTERVALS), np.float32)).compile()
-
-
-def _study(sampler: Any, objective: Callable[..., Any], seconds: float) -> tuple[float, int]:
-    """The least cost that met the limits, and the trials that there was time for."""
-    import optuna
-
-    def trial_cost(trial: Any) -> float:
-        values = [
-            (trial.suggest_int if name in WHOLE else trial.suggest_float)(name, *ends, log=True)
-            for name, ends in INTERVALS.items()
-        ]
-        log_cost, *excesses = np.asarray(objective(np.array(values, np.float32))).tolist()
-        for number, excess in enumerate(excesses):
-            trial.set_constraint(str(number), excess)
-        return log_cost
-
-    study = optuna.create_study(sampler=sampler)
-    study.optimize(trial_cost, timeout=seconds)
-    met = [trial.value for trial in study.trials if max(trial.constraints.values()) <= 0]
-    return float(np.exp(min(met, default=np.inf))), len(study.trials)
-
-
-def race() -> list[Figure]:
-    """The search pays for its compile. Optuna's is not counted, and it gets several seeds."""
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    jax.clear_caches()
-    ours, seconds = _search()
-    objective = _compiled_objective()
-    figures = [
-        Figure(
-            f"Gradient search over {len(INTERVALS)} intervals", f"${ours:.4f} in {seconds:.1f} s"
-        )
-    ]
-    rivals = {"TPE": optuna.samplers.TPESampler, "NSGA-II": optuna.samplers.NSGAIISampler}
-    for name, kind in rivals.items():
-        samplers = [kind(seed=seed) for seed in range(RIVAL_SEEDS)]
-        costs, trials = np.transpose([_study(one, objective, seconds) for one in samplers])
-        measured = (
-            f"median {np.median(costs) / ours:.3f}×, best {costs.min() / ours:.3f}× "
-            f"({RIVAL_SEEDS} seeds, {np.median(trials):,.0f} trials)"
-        )
-        title = f"Cost that Optuna's {name} finds in the same time"
-        figures.append(Figure(title, measured, "over 1×", bool(costs.min() > ours)))
-    return figures
-
-
-def measure() -> list[Figure]:
-    return race() + accuracy()
+def measure() -> Iterator[Figure]:
+    yield from race()
+    yield step_cost()
+    yield compile_cost()
 
 
 if __name__ == "__main__":
-    halves = {"accuracy": accuracy, "race": race}
-    main(halves[sys.argv[1]] if sys.argv[1:] else measure)
+    main({"known": known, "unseen": unseen}[sys.argv[1]] if sys.argv[1:] else measure)

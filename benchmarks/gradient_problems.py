@@ -14,14 +14,15 @@ MODELS = ("Llama-3.3-70B-Instruct", "Qwen3-32B", "Qwen3-30B-A3B", "Qwen3-235B-A2
 CHIPS = ("h100-sxm", "h200-sxm", "b200", "mi300x", "a100-sxm-80gb")
 SHARDS = ["tp2", "tp4", "tp8", "tp8-pp2"]
 GRID_POINTS = 4_000_000
-_SIGNS = {"speed": -1, "throughput": -1, "quality": -1, "input_tokens": -1}  # the rest are lowered
+# The rest are lowered.
+_SIGNS = {"speed": -1, "throughput": -1, "quality": -1, "input_tokens": -1, "per_watt": -1}
 
 
 class Family(NamedTuple):
     settings: dict[str, Any]
     objective: str
     limited: tuple[str, ...]  # each gets a limit, at a random quantile of its values
-    trade_off: tuple[str, ...]  # the objectives, when the problem asks for a front
+    trade_off: tuple[str, ...] = ()  # the objectives, when the problem asks for a front
 
 
 def _span(low: object, high: object) -> dict[str, object]:
@@ -58,6 +59,35 @@ FAMILIES = {
     ),
 }  # fmt: skip
 
+# These were written once the method was fixed. Tuning it on them would spoil them as a test.
+UNSEEN_FAMILIES = {
+    "shape": Family(
+        {"model": "Qwen3-30B-A3B", "model_layers": _span(12, 96), "batch": _span(1, 256),
+         "model_active_experts": _span(2, 24), "shard": SHARDS[:2]},
+        "cost", ("quality", "speed"),
+    ),
+    "chunks": Family(
+        {"batch": _span(1, 256), "engine_prefill_chunk": _span(64, 4096), "shard": SHARDS[1:3]},
+        "ttft", ("throughput", "speed"),
+    ),
+    "samples": Family(
+        {"strategy": "best-of-n", "strategy_samples": _span(1, 32), "batch": _span(1, 128),
+         "model_scale": _span(0.1, 2.0), "model_quality": 0.6, "shard": "tp8"},
+        "cost", ("quality", "latency"),
+    ),
+    "formulas": Family(
+        {"batch": _span(1, 256), "hardware_memory": _span("16 GB", "512 GB"), "shard": "tp4",
+         "hardware_memory_bandwidth": _span("0.25x", "8x"), **_PRICED,
+         "derived": {"cost_delay": "cost * latency", "per_watt": "throughput / power"}},
+        "cost_delay", ("per_watt", "ttft"),
+    ),
+    "long drafts": Family(
+        {"batch": _span(1, 128), "decoding": "eagle3", "decoding_tokens": _span(1, 8),
+         "input_tokens": _span(256, 30_000)},
+        "throughput", ("speed", "cost"),
+    ),
+}  # fmt: skip
+
 
 class Problem(NamedTuple):
     settings: dict[str, Any]
@@ -89,7 +119,8 @@ def _hypervolume(points: np.ndarray, best: np.ndarray) -> float:
 
 
 def problem(family: str, seed: int, *, front: bool, points: int = GRID_POINTS) -> Problem:
-    kind, random = FAMILIES[family], np.random.default_rng([seed, front, *family.encode()])
+    kind = (FAMILIES | UNSEEN_FAMILIES)[family]
+    random = np.random.default_rng([seed, front, *family.encode()])
     settings = {
         "model": str(random.choice(MODELS)),
         "hardware": str(random.choice(CHIPS)),
@@ -111,7 +142,9 @@ def problem(family: str, seed: int, *, front: bool, points: int = GRID_POINTS) -
 
 def _fine(settings: dict[str, Any], points: int) -> dict[str, Any]:
     """Every whole number of a whole setting; the other intervals share the rest of `points`."""
-    spans = [name for name, value in settings.items() if isinstance(value, dict)]
+    spans = [
+        name for name, value in settings.items() if name in SETTINGS and isinstance(value, dict)
+    ]
     whole = {
         n: list(range(settings[n]["min"], settings[n]["max"] + 1))
         for n in spans

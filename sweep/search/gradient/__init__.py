@@ -1,5 +1,1 @@
-"""Search over intervals: many descents at once, then a check by the exact model."""
-
-from sweep.search.gradient.front import gradient_front
-
-__all__ = ["gradient_front"]
+"""Search over intervals: many gradient descents at once, then a check by the exact model."""

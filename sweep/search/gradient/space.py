@@ -1,87 +1,120 @@
-"""What a search may choose: a combination of the listed values, and a place in the unit cube."""
+"""What a search may choose: a combination of the listed values, and a value in each interval."""
 
-import math
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import jax
 import numpy as np
 
+from sweep.compute.function import configuration_at, smooth_results
+from sweep.dataset.labels import grid_coordinates
 from sweep.errors import SweepError
-from sweep.grid.axes import Axis, Interval
+from sweep.grid.columns import column
 from sweep.grid.grid import Grid
 from sweep.grid.rows import Rows
 from sweep.grid.settings import SETTINGS
-from sweep.grid.values import Multiple
 from sweep.pareto.criteria import Limit
+from sweep.pareto.quantities import encoded
+from sweep.physics.arrays import Array, on_numpy
+from sweep.physics.records.configuration import Configuration
+from sweep.search.gradient.shape_values import allowed_values
+from sweep.search.gradient.variable import Variable, narrowed
 
 MAX_COMBINATIONS = 2000
 
 
 @dataclass(frozen=True)
-class Span:
-    """An interval, as one side of the unit cube."""
-
-    name: str
-    interval: Interval
-
-    @property
-    def whole(self) -> bool:
-        return SETTINGS[self.name].whole and not self.interval.relative
-
-    def value(self, place: np.ndarray) -> np.ndarray:
-        low, high = self.interval.low, self.interval.high
-        inside = low * (high / low) ** place if self.interval.log else low + (high - low) * place
-        if self.whole:
-            nearest = np.round(inside)
-            inside = np.where(np.abs(inside - nearest) < 1e-10 * (1 + nearest), nearest, inside)
-        return np.where(place < 1, inside, high)
-
-    def place(self, value: np.ndarray) -> np.ndarray:
-        low, high = self.interval.low, self.interval.high
-        if low == high:
-            return np.zeros_like(value)
-        if self.interval.log:
-            return np.log(value / low) / math.log(high / low)
-        return (value - low) / (high - low)
-
-    def axis(self, values: np.ndarray, digits: int = 7) -> Axis:
-        """Seven digits are all that float32 tells apart."""
-        ends = (self.interval.low, self.interval.high)
-        tidy = [v if self.whole or v in ends else float(f"{v:.{digits}g}") for v in values.tolist()]
-        return Axis(tuple(map(Multiple, tidy) if self.interval.relative else tidy), True)
-
-
-@dataclass(frozen=True)
 class Space:
     grid: Grid
-    spans: tuple[Span, ...]
+    variables: tuple[Variable, ...]
 
     @classmethod
     def of(cls, grid: Grid, limits: Sequence[Limit]) -> "Space":
-        spans = (Span(name, interval) for name, interval in grid.intervals.items())
-        return cls(grid, tuple(_narrowed(span, limits) for span in spans))
+        plain = cls(grid, tuple(itertools.starmap(Variable, grid.intervals.items())))
+        highest = plain.values(np.ones((1, len(plain.variables))))
+        pool = plain.configuration(np.arange(grid.size), highest).pool
+        variables = (
+            replace(v, allowed=allowed_values(grid, v.name, pool)) for v in plain.variables
+        )
+        return cls(grid, tuple(narrowed(variable, limits) for variable in variables))
 
     @property
     def wholes(self) -> list[int]:
-        return [side for side, span in enumerate(self.spans) if span.whole]
+        """The indices of the variables that must end as whole numbers."""
+        return [index for index, variable in enumerate(self.variables) if variable.whole]
 
-    def codes(self, combinations: np.ndarray) -> dict[str, np.ndarray]:
-        """By listed setting: the position of each combination's value."""
-        positions = np.unravel_index(combinations, self.grid.shape or (1,))
-        return dict(zip(self.grid.dimensions, positions, strict=False))
+    def values(self, positions: np.ndarray) -> np.ndarray:
+        """From positions as (points, variables) to values as (variables, points)."""
+        return np.array([v.value(at) for v, at in zip(self.variables, positions.T, strict=True)])
 
-    def rounded(self, places: np.ndarray, side: int, rounding: np.ufunc) -> np.ndarray:
-        """The places, moved along one side to where its setting is whole."""
-        span, moved = self.spans[side], places.copy()
-        moved[:, side] = span.place(rounding(span.value(places[:, side])))
+    def rounded(
+        self, positions: np.ndarray, indices: Iterable[int], rounding: np.ufunc
+    ) -> np.ndarray:
+        moved = positions.copy()
+        for index in indices:
+            moved[:, index] = self.variables[index].rounded(positions[:, index], rounding)
         return moved
 
-    def rows(self, combinations: np.ndarray, places: np.ndarray) -> Rows:
-        axes, codes = dict(self.grid.axes), self.codes(combinations)
-        for span, along in zip(self.spans, places.T, strict=True):
-            axes[span.name], codes[span.name] = span.axis(span.value(along)), np.arange(len(along))
+    def configuration(self, combinations: np.ndarray, values: Array) -> Configuration:
+        """One for each combination. `values` has a row for each variable, and may be traced."""
+        codes = self._codes(combinations)
+        columns = {}
+        for name, axis in self.grid.axes.items():
+            # A fixed name is looked up for every point too. Its record then reaches a compiled
+            # step as an argument, not as a constant, and other models and chips can use that step.
+            fixed = np.zeros(() if SETTINGS[name].numeric else len(combinations), int)
+            columns[name] = column(name, axis.values, codes.get(name, fixed))
+        for index, variable in enumerate(self.variables):
+            columns[variable.name] = variable.column(values[index])  # type: ignore[index]
+        return configuration_at(self.grid, columns)
+
+    def settings(
+        self, combinations: np.ndarray, values: Array, names: Iterable[str]
+    ) -> dict[str, Array]:
+        """The settings among `names`, as the numbers that goals compare."""
+        codes, first = self._codes(combinations), np.zeros_like(combinations)
+        found: dict[str, Array] = {}
+        searched = [variable.name for variable in self.variables]
+        for name in names:
+            if name in searched:
+                found[name] = values[searched.index(name)]  # type: ignore[index]
+            elif name in self._listed:
+                dimension, numbers = self._listed[name]
+                found[name] = numbers[codes.get(dimension, first)]
+        return found
+
+    def evaluate(self, combinations: np.ndarray, positions: np.ndarray) -> dict[str, np.ndarray]:
+        """Every setting and result at some points, with NumPy, rounded as a dataset's are."""
+        values = self.values(positions)
+        config = self.configuration(combinations, values)
+        with on_numpy():
+            results = smooth_results(jax.tree.map(np.float32, config))
+            results = {name: np.asarray(result, np.float32) for name, result in results.items()}
+        found = results | self.settings(combinations, values, SETTINGS)
+        return {name: np.broadcast_to(one, len(combinations)) for name, one in found.items()}
+
+    def rows(self, combinations: np.ndarray, positions: np.ndarray) -> Rows:
+        axes, codes = dict(self.grid.axes), self._codes(combinations)
+        for variable, values in zip(self.variables, self.values(positions), strict=True):
+            axes[variable.name] = variable.axis(values)
+            codes[variable.name] = np.arange(len(values))
         ordered = {name: axes[name] for name in SETTINGS if name in axes}
         return Rows(replace(self.grid, axes=ordered, intervals={}), codes, len(combinations))
+
+    def _codes(self, combinations: np.ndarray) -> dict[str, np.ndarray]:
+        """By listed setting: the index of each combination's value."""
+        indices = np.unravel_index(combinations, self.grid.shape or (1,))
+        return dict(zip(self.grid.dimensions, indices, strict=False))
+
+    @functools.cached_property
+    def _listed(self) -> dict[str, tuple[str, np.ndarray]]:
+        """By setting that is not searched: the dimension that it lies along, and its numbers."""
+        return {
+            name: ("".join(map(str, labels.dims)), encoded(name, labels)[1].values.ravel())
+            for name, labels in grid_coordinates(self.grid).items()
+        }
 
 
 def check_searchable(grid: Grid) -> None:
@@ -96,24 +129,3 @@ def check_searchable(grid: Grid) -> None:
             f"the listed values make {grid.size:,} combinations, over a gradient search's limit of "
             f"{MAX_COMBINATIONS:,}. Shorten some lists, or turn lists of numbers into intervals."
         )
-
-
-def _narrowed(span: Span, limits: Sequence[Limit]) -> Span:
-    """A constraint on the setting itself moves an end, unless that would leave nothing."""
-    span = _between(span, span.interval.low, span.interval.high)
-    if span.interval.low > span.interval.high:
-        raise SweepError(f"{span.name}: no whole number lies between min and max. Widen them.")
-    for limit in limits:
-        sign, (low, high) = limit.constraint.comparison, (span.interval.low, span.interval.high)
-        if limit.name == span.name and sign != "!=":
-            low = low if "<" in sign else max(low, limit.bound)
-            high = high if ">" in sign else min(high, limit.bound)
-            narrow = _between(span, low, high)
-            span = narrow if narrow.interval.low <= narrow.interval.high else span
-    return span
-
-
-def _between(span: Span, low: float, high: float) -> Span:
-    if span.whole:
-        low, high = float(math.ceil(low)), float(math.floor(high))
-    return Span(span.name, replace(span.interval, low=low, high=high))

@@ -1,146 +1,107 @@
 """Where descents start, and what each aims at."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
-
 import numpy as np
 from scipy.spatial import KDTree
 
-from sweep.pareto.dominance import members, spaced, undominated
+from sweep.pareto.dominance import members, spaced
+from sweep.physics.arrays import on_numpy
 from sweep.search.gradient.descent import Descents
-from sweep.search.gradient.merit import Aims, Standing
+from sweep.search.gradient.goal_table import Assessment
+from sweep.search.gradient.points import Evaluated
 from sweep.search.gradient.space import Space
+from sweep.search.gradient.targets import Targets
 
-_SURVEYED = 8192  # each of these four is shared among the combinations, or the groups
-_SCOUTS = 256
-_GAPS = 192
-_CROSSINGS = 64
-_LEADERS = 8
-_LEAST_WIDTH = 1e-3
+# Each of these is shared among the combinations, or among the `per` groups.
+_SAMPLE = 8192
+_FIRST_STARTS = 256
+_GAP_STARTS = 192
+_LINE_STARTS = 64
 
-
-class Visited(NamedTuple):
-    """Points whose whole settings are whole."""
-
-    combinations: np.ndarray
-    places: np.ndarray
-    standing: Standing
-    groups: np.ndarray  # (points, names in `per`)
-
-    def take(self, which: np.ndarray) -> "Visited":
-        standing = self.standing.take(which)
-        return Visited(self.combinations[which], self.places[which], standing, self.groups[which])
-
-    def plus(self, other: "Visited") -> "Visited":
-        parts = zip(self.standing, other.standing, strict=True)
-        return Visited(
-            np.concatenate([self.combinations, other.combinations]),
-            np.concatenate([self.places, other.places]),
-            Standing(*(np.concatenate(pair, axis=-1) for pair in parts)),
-            np.concatenate([self.groups, other.groups]),
-        )
-
-    def front(self) -> "Visited":
-        """Of the points that meet the goals; failing those, of all."""
-        met = np.flatnonzero(self.standing.shortfall == 0)
-        met = met if met.size else np.arange(len(self.places))
-        return self.take(met[undominated(self.standing.scores[:, met].T)])
-
-    def fronts(self) -> Iterator["Visited"]:
-        return (self.take(rows).front() for rows in members(self.groups))
-
-    @property
-    def widths(self) -> np.ndarray:
-        return np.maximum(np.ptp(self.standing.scores, axis=1, keepdims=True), _LEAST_WIDTH)
-
-    def aimed(self, references: np.ndarray, widths: np.ndarray) -> Descents:
-        aims = Aims(references, np.broadcast_to(widths, references.shape))
-        return Descents(self.combinations, self.places, aims)
+_BEST_STARTS = 8  # for each group
 
 
-def survey(space: Space, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Combinations and places at random. Optima often lie on a face of the cube, so some do too."""
-    combinations = np.repeat(np.arange(space.grid.size), max(_SURVEYED // space.grid.size, 32))
-    places = random.uniform(-0.1, 1.1, (len(combinations), len(space.spans))).clip(0, 1)
-    for side in space.wholes:
-        places = space.rounded(places, side, np.rint)
-    return combinations, places
+def random_sample(space: Space, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Combinations and positions. Optima often lie at an end of an interval, so some do too."""
+    combinations = np.repeat(np.arange(space.grid.size), max(_SAMPLE // space.grid.size, 32))
+    positions = random.uniform(-0.1, 1.1, (len(combinations), len(space.variables))).clip(0, 1)
+    return combinations, space.rounded(positions, space.wholes, np.rint)
 
 
-def scouts(surveyed: Visited, random: np.random.Generator) -> Descents:
-    """For every combination: half from the survey's best points, and half from anywhere."""
-    objectives = len(surveyed.standing.scores)
-    combinations = list(members(surveyed.combinations[:, None]))
-    each = np.clip(_SCOUTS // len(combinations), 2 + 2 * objectives, 32 * objectives)
-    return _together([_scouts_of(surveyed.take(rows), each, random) for rows in combinations])
+def from_sample(sample: Evaluated, random: np.random.Generator) -> Descents:
+    """For every combination: half from its best points in the sample, and half from anywhere."""
+    objectives = sample.scores.shape[1]
+    combinations = list(members(sample.combinations[:, None]))
+    each = np.clip(_FIRST_STARTS // len(combinations), 2 + 2 * objectives, 32 * objectives)
+    return _joined([_from_combination(sample.take(rows), each, random) for rows in combinations])
 
 
-def _scouts_of(points: Visited, count: int, random: np.random.Generator) -> Descents:
-    scores, front = points.standing.scores, points.front()
-    moving = np.flatnonzero(np.ptp(scores, axis=1) > 0)
+def _from_combination(points: Evaluated, count: int, random: np.random.Generator) -> Descents:
+    scores, front = points.scores, points.front()
+    objectives = np.arange(scores.shape[1])
+    moving = np.flatnonzero(np.ptp(scores, axis=0) > 0)
     moving = moving if moving.size else np.zeros(1, int)
-    along = np.argsort(front.standing.scores[moving[0]])
-    references = np.full((len(scores), count), np.inf)
-    on_front = front.standing.scores[:, np.resize(along[spaced(len(along), count)], count)]
-    references[moving] = on_front[moving]
+    along = np.argsort(front.scores[:, moving[0]])
+    on_front = front.scores[np.resize(along[spaced(len(along), count)], count)]
+    references = np.where(np.isin(objectives, moving), on_front, np.inf)
     # The first few go for one objective alone, and find the ends of the front.
-    for scout, objective in enumerate(np.repeat(moving, 2)):
-        references[np.arange(len(scores)) != objective, scout] = np.inf
+    for descent, objective in enumerate(np.repeat(moving, 2)):
+        references[descent, objectives != objective] = np.inf
     widths = np.maximum(front.widths, points.widths / 10)
-    aims = Aims(references, np.broadcast_to(widths, references.shape))
-    ranks = aims.rank(Standing(*(part[..., None] for part in points.standing)))
-    starts = random.integers(len(ranks), size=count)
-    for scout in range(0, count, 2):
-        starts[scout] = ranks[:, scout].argmin()
-        ranks[starts[scout]] = np.inf
-    return points.take(starts).aimed(references, widths)
+
+    starts, unused = random.integers(len(scores), size=count), np.ones(len(scores), bool)
+    for descent in range(0, count, 2):
+        with on_numpy():
+            target = Targets(references[descent, :, None], widths[:, None])
+            ranks = target.rank(Assessment(scores.T, 0.0, points.infeasibility))
+        starts[descent] = np.where(unused, ranks, np.inf).argmin()
+        unused[starts[descent]] = False
+    return points.take(starts).as_starts(references, widths)
 
 
-def leaders(visited: Visited, count: int = _LEADERS) -> Descents:
+def from_best(points: Evaluated, count: int = _BEST_STARTS) -> Descents:
     """For one objective: the best few points of each group, to be taken further."""
-    standing = visited.standing
     groups = [
-        rows[np.lexsort((standing.scores[0, rows], standing.shortfall[rows]))[:count]]
-        for rows in members(visited.groups)
+        rows[np.lexsort((points.scores[rows, 0], points.infeasibility[rows]))[:count]]
+        for rows in members(points.groups)
     ]
-    best = visited.take(np.concatenate(groups))
-    return best.aimed(best.standing.scores, np.ones((1, 1)))
+    best = points.take(np.concatenate(groups))
+    return best.as_starts(best.scores, np.ones(1))
 
 
-def crossings(visited: Visited) -> Descents:
-    """For one objective: each group's best point, moved to stops along each side in turn.
+def along_lines(points: Evaluated, space: Space) -> Descents:
+    """For one objective: each group's best point, moved to stops along each interval in turn.
 
     A plateau, such as that of a batch limit that is never reached, hides a narrow peak beside it.
     """
-    best = leaders(visited, 1)
-    groups, sides = best.places.shape
-    stops = np.linspace(0, 1, np.clip(_CROSSINGS // (groups * sides), 3, 24))
-    group, side, stop = np.indices((groups, sides, len(stops))).reshape(3, -1)
+    best = from_best(points, 1)
+    groups, variables = best.positions.shape
+    stops = np.linspace(0, 1, np.clip(_LINE_STARTS // (groups * variables), 3, 24))
+    group, variable, stop = np.indices((groups, variables, len(stops))).reshape(3, -1)
     moved = best.take(group)
-    moved.places[np.arange(len(group)), side] = stops[stop]
-    return moved
+    moved.positions[np.arange(len(group)), variable] = stops[stop]
+    positions = space.rounded(moved.positions, space.wholes, np.rint)
+    found = space.evaluate(moved.combinations, positions)
+    return moved._replace(positions=positions, layouts=np.column_stack([found["tp"], found["pp"]]))
 
 
-def gap_fillers(visited: Visited, surveyed: Visited) -> Descents:
+def into_gaps(points: Evaluated, sample: Evaluated) -> Descents:
     """For several objectives: descents aimed into the widest gaps of each group's front."""
-    fronts = list(visited.fronts())
-    count = max(_GAPS // len(fronts), 32)
-    return _together([_fillers_of(front, count, surveyed) for front in fronts])
+    fronts = list(points.fronts())
+    count = max(_GAP_STARTS // len(fronts), 32)
+    return _joined([_into_gaps_of(front, count, sample) for front in fronts])
 
 
-def _fillers_of(front: Visited, count: int, surveyed: Visited) -> Descents:
-    scaled = (front.standing.scores / front.widths).T
-    first, second, share = _widest_gaps(scaled, count)
-    scores = front.standing.scores
-    references = (1 - share) * scores[:, first] + share * scores[:, second]
+def _into_gaps_of(front: Evaluated, count: int, sample: Evaluated) -> Descents:
+    first, second, share = _widest_gaps(front.scores / front.widths, count)
+    references = (1 - share[:, None]) * front.scores[first] + share[:, None] * front.scores[second]
     starts = front.take(np.where(share < 0.5, first, second))
     # Within a combination some scores cannot move, as quality seldom does. Waiting on those would
     # stall the rest.
     for combination in np.unique(starts.combinations):
-        own = surveyed.standing.scores[:, surveyed.combinations == combination]
-        if (still := np.ptp(own, axis=1) == 0).sum() < len(own):
-            references[np.ix_(still, starts.combinations == combination)] = np.inf
-    return starts.aimed(references, front.widths)
+        still = np.ptp(sample.scores[sample.combinations == combination], axis=0) == 0
+        if not still.all():
+            references[np.ix_(starts.combinations == combination, still)] = np.inf
+    return starts.as_starts(references, front.widths)
 
 
 def _widest_gaps(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -151,7 +112,8 @@ def _widest_gaps(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     tree = KDTree(points)
     near = tree.query(points, k=[*range(1, min(len(points), 2 * points.shape[1] + 1) + 1)])[1]
     pairs = [np.column_stack([np.arange(len(points)), others]) for others in near.T]
-    pairs += [np.column_stack([order[:-1], order[1:]]) for order in points.argsort(axis=0).T[:1]]
+    order = points[:, 0].argsort()
+    pairs.append(np.column_stack([order[:-1], order[1:]]))
     shares = np.array([0.1, 0.25, 0.4, 0.5, 0.6, 0.75, 0.9])
     first, second = np.unique(np.sort(np.vstack(pairs)), axis=0).repeat(len(shares), axis=0).T
     share = np.resize(shares, len(first))
@@ -164,7 +126,8 @@ def _widest_gaps(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray
     return first[kept], second[kept], share[kept]
 
 
-def _together(parts: list[Descents]) -> Descents:
-    combinations, places, aims = zip(*parts, strict=True)
-    joined = Aims(*map(np.hstack, zip(*aims, strict=True)))
-    return Descents(np.concatenate(combinations), np.concatenate(places), joined)
+def _joined(parts: list[Descents]) -> Descents:
+    *arrays, targets = zip(*parts, strict=True)
+    combinations, positions, layouts = map(np.concatenate, arrays)
+    joined = Targets(*map(np.hstack, zip(*targets, strict=True)))
+    return Descents(combinations, positions, layouts, joined)
