@@ -23,6 +23,9 @@ from sweep.version import __version__
 NUMPY_POINTS = 2_000_000
 """Up to this many, NumPy finishes in about the time that loading a cached kernel takes."""
 
+STAGED_POINTS = 10_000_000
+"""Up to this many, compiling takes far longer than computing, so it is done in two stages."""
+
 BLOCK_POINTS = 400_000
 SMALL_BLOCK_POINTS = 100_000
 """For NumPy, which stores every intermediate array, and for a queue, which has tables of them."""
@@ -136,8 +139,9 @@ def plan_job(
     usual = min(BLOCK_POINTS, SMALL_BLOCK_POINTS) if small else BLOCK_POINTS
     tiling = Tiling.of(shape, block_points or usual)
     fold = None if on_numpy else plan_fold(tiling.block, depends)
+    staged = NUMPY_POINTS < grid.size <= STAGED_POINTS
     return Job(
-        program=replace(program, variables=names, fold=fold, on_numpy=on_numpy),
+        program=replace(program, variables=names, fold=fold, on_numpy=on_numpy, staged=staged),
         packed=pack(program, _configuration(grid, probe=False)),
         tiling=tiling,
         dimensions=grid.dimensions,

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from sweep.compute.folding import Fold
+from sweep.compute.two_stages import in_two_stages
 from sweep.dataset.masking import predict_masked
 from sweep.dataset.results import result_dtype
 from sweep.physics.arrays import Array, on_numpy, xp
@@ -45,6 +46,9 @@ class Program:
     masked: bool = True
     fold: Fold | None = None
     on_numpy: bool = False  # in float64 and at once, for a job too small to repay compiling
+    staged: bool = (
+        False  # compiled in two stages, which takes half as long and runs a little slower
+    )
 
     def configuration(self, packed: Packed) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
@@ -117,6 +121,9 @@ def tuned_jit(function: Callable[..., Any], *, few_points: bool = False) -> Call
 def kernel(program: Program) -> Callable[[Packed], dict[str, Array]]:
     if program.on_numpy:
         return functools.partial(_with_numpy, program)
+    if program.staged and jax.default_backend() == "cpu":
+        quickly = functools.partial(tuned_jit, few_points=True)
+        return in_two_stages(program.__call__, quickly, tuned_jit)
     return tuned_jit(program.__call__)
 
 

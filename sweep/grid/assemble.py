@@ -166,7 +166,10 @@ def _static(choices: Choices) -> Static | None:
 def _draft_choices(choices: Choices) -> NameColumn:
     """Pairs of the word of `decoding` and the named draft."""
     kinds, drafts = choices.names("decoding"), choices.names("decoding_draft")
-    return paired(lambda kind, draft: (kind, draft), kinds, drafts)
+    # A kind that runs no draft borrows another's, so that a lone draft does not span this axis.
+    drafting = [kind for kind in kinds.values if mechanisms.DECODINGS[kind].speculative]
+    lenders = mapped(lambda kind: kind if kind in drafting else [*drafting, kind][0], kinds)
+    return paired(lambda kind, draft: (kind, draft), distinct(lenders), drafts)
 
 
 def _decoding(choices: Choices) -> Decoding | None:
