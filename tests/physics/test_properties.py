@@ -124,7 +124,7 @@ def test_blocks_of_any_size_equal_one_block(whole, points):
         xr.testing.assert_allclose(sweep.run(GRID), whole, rtol=2e-5, atol=1e-6)
 
 
-def test_the_tuned_kernel_equals_the_quickly_compiled_one(whole, monkeypatch):
+def test_the_compiled_kernel_equals_numpy(whole, monkeypatch):
     monkeypatch.setattr(job, "NUMPY_POINTS", 0)
     monkeypatch.setattr(job, "BLOCK_POINTS", 200)
     xr.testing.assert_allclose(sweep.run(GRID), whole, rtol=2e-5, atol=1e-6)
