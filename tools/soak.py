@@ -17,58 +17,20 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Callable
-from contextlib import redirect_stderr
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 import sweep
-from sweep.compute import job
 from sweep.compute.cluster import connect
 from sweep.compute.journal import Journal
-from sweep.grid.grid import load_grid
+from tools.soak_case import BLOCKS, GRID, REFUSED, disturbed_run
 
-GRID = {
-    "model": "Qwen3-32B",
-    "hardware": ["h100-sxm", "b200"],
-    "shard": "tp2",
-    "batch": range(1, 48),
-    "input_tokens": range(200, 5000, 200),
-    "variables": ["status", "speed", "cost", "parameters"],
-}
-BLOCKS, BLOCK_POINTS = 8, 12 * 24
 FAULTS = ("kill", "full disk", "kill", "lost worker", "full disk")
 STORES = ("r.nc", "r.zarr")
-FILE_EVENTS = {"open", "os.rename", "os.truncate", "os.remove", "os.mkdir", "shutil.rmtree"}
-REFUSED = 2
 
-job.BLOCK_POINTS = BLOCK_POINTS
-load_grid(
-    {name: GRID[name] for name in ("model", "hardware")}
-)  # Forked cases inherit the catalogue.
 processes = multiprocessing.get_context("forkserver")
-
-
-def disturbed_run(out: Path, moment: int, spare: int | None, counted: Any) -> None:
-    """In a process of its own. At its `moment`th use of a file it dies, or the disk fills."""
-
-    def watch(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in FILE_EVENTS and str(arguments[0]).startswith(str(out.parent)):
-            counted.value += 1
-            if counted.value == moment and spare is None:
-                os.kill(os.getpid(), signal.SIGKILL)
-            elif counted.value == moment:
-                with (out.parents[1] / "filler").open("wb", buffering=0) as filler:
-                    filler.write(bytes(max(shutil.disk_usage(out.parent).free - spare, 0)))
-
-    sys.addaudithook(watch)
-    try:
-        with open(os.devnull, "w") as quiet, redirect_stderr(quiet):  # noqa: PTH123
-            sweep.run(out=out, **GRID)
-    except sweep.SweepError:
-        os._exit(REFUSED)
-    os._exit(0)
 
 
 def in_a_process(out: Path, moment: int, spare: int | None = None) -> tuple[int | None, int]:
@@ -153,7 +115,7 @@ def soak(disk: Path, seeds: range, *, can_fill: bool) -> None:
 
     # Forked from one process that has imported everything, a case or a new worker starts at once.
     processes.set_forkserver_preload(
-        ["tools.soak", "sweep.api.run", "distributed", "zarr", "dask.array"]
+        ["tools.soak_case", "sweep.api.run", "distributed", "zarr", "dask.array"]
     )
     multiprocessing.forkserver.ensure_running()
     forking = {"distributed.worker.multiprocessing-method": "forkserver"}
