@@ -39,7 +39,9 @@ def open_bytes(path: Path, limit: int) -> Iterator[IO[bytes]]:
             if file.seek(0, os.SEEK_END) > limit:
                 raise too_large(path, limit)
             file.seek(0)
-            yield opened.enter_context(gzip.open(file)) if path.suffix.lower() == ".gz" else file
+            if path.suffix.lower() == ".gz":
+                file = opened.enter_context(gzip.open(file))
+            yield file
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise SweepError(f"{path}: cannot be read ({cause}). Check the path and file.") from None

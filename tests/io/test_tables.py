@@ -94,7 +94,8 @@ def test_a_row_of_units_may_describe_the_other_columns_too(read):
 
 
 def test_a_row_of_units_may_describe_only_other_columns(read):
-    assert read("model,batch,power\n,,W\na,1,2\n").rows == 1
+    for units in (",,W", ",-,$", ",-,-"):
+        assert read(f"model,batch,other\n{units}\na,1,2\n").rows == 1
 
 
 def test_cells_with_units_stay_text_in_plain_spelling(read):

@@ -103,7 +103,7 @@ class _Endpoint(Fields):
 class _AiperfConfig(Fields):
     """Early versions have one `loadgen`; later ones have phases, some of them warm-ups."""
 
-    loadgen: _Load = Field(default_factory=_Load)
+    loadgen: _Load = Field(default_factory=lambda: _Load.read({}))
     phases: Annotated[tuple[_Load, ...], _MEMBERS] = ()
     fixed_schedule: Any = Field(None, validation_alias=AliasPath("input", "fixed_schedule"))
     model_names: list[Text] = Field([], validation_alias=AliasPath("endpoint", "model_names"))

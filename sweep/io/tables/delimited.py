@@ -110,9 +110,8 @@ def _holds_units(row: _Record, header: _Record, known: KnownHeaders) -> bool:
         for match, cell in zip(matches, cells, strict=False)
         if match and match.name not in known.text
     ]
-    return any(
-        not all(map(is_gap, some)) and all(map(is_unit, some)) for some in (cells, of_numbers)
-    )
+    has_some = not all(map(is_gap, of_numbers))
+    return all(map(is_unit, cells)) or (has_some and all(map(is_unit, of_numbers)))
 
 
 def _with_units(header: _Record, units: _Record, known: KnownHeaders) -> _Record:

@@ -18,7 +18,9 @@ _UNITS = {
     **{unit.casefold(): unit for unit in ("MB", "GB", "TB", "MiB", "GiB", "W")},
 }
 _COUNTS = ("", "-", "#", "n", "count", "req", "reqs", "requests", "users", "chips", "gpus")
-_OTHER_UNITS = re.compile(r"tok|tokens?|%|min|[(\[][^\d()\[\]]+[)\]]|(?:[^\W\d]+|[$1]?)/[^\W\d]+")
+_OTHER_UNITS = re.compile(
+    r"tok|tokens?|%|\$|min|[(\[][^\d()\[\]]+[)\]]|(?:[^\W\d]+|[$1]?)/[^\W\d]+"
+)
 _LONGEST_HEADER = 200
 
 

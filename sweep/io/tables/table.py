@@ -97,7 +97,8 @@ def _table(sheet: Sheet, known: KnownHeaders, *, read_unknown: bool) -> Table:
     typed = [clean(str(header)) for header in sheet.cells.columns]
     matches = _best_matches(sheet, [known.match(header) for header in typed])
     columns: dict[str, np.ndarray] = {}
-    units, headers = {}, {}
+    units: dict[str, str] = {}
+    headers: dict[str, str] = {}
     all_values = column_values(sheet, matches, known, read_unknown=read_unknown)
     for number, (header, match, values) in enumerate(
         zip(typed, matches, all_values, strict=True), start=1
