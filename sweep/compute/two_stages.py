@@ -30,7 +30,8 @@ def in_two_stages(
         whole, results = jax.make_jaxpr(function, return_shape=True)(inputs)
         small, large = _split(whole)
         first, second = quickly(jaxpr_as_fun(small)), well(jaxpr_as_fun(large))
-        return lambda *arrays: jax.tree.structure(results).unflatten(second(*first(*arrays)))
+        structure = jax.tree.structure(results)
+        return lambda *arrays: jax.tree.unflatten(structure, second(*first(*arrays)))
 
     def call(arrays: Sequence[Any]) -> Any:
         with lock:
