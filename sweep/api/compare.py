@@ -7,6 +7,7 @@ import xarray as xr
 
 from sweep.dataset.labels import POINT
 from sweep.dataset.stores import open_result
+from sweep.dataset.traffic import is_sizing
 from sweep.errors import SweepError, listed
 from sweep.grid.goals import GoalArgument, parse_goals
 from sweep.grid.recorded import stored_document
@@ -30,7 +31,8 @@ def compare(
             `size`. Of a whole grid, the best point of each model, chip, engine, precision, shard
             and decoding is taken.
         maximize: The one objective, if more of it is better: a name or a formula.
-        minimize: The one objective, if less is better. By default, the one that `points` recorded.
+        minimize: The one objective, if less is better. By default, the one that `points` recorded,
+            or a sizing's `monthly_fixed`.
         subject_to: Limits such as "speed >= 50". By default, those that `points` recorded.
 
     Returns:
@@ -55,6 +57,8 @@ def compare(
     try:
         recorded = parse_goals(stored_document(dataset.attrs).get("goals", {}))
         goals = replace(recorded.overridden(maximize, minimize, subject_to), per=())
+        if is_sizing(dataset) and not goals.objectives:
+            goals = replace(goals, minimize=("monthly_fixed",))
         if len(goals.objectives) != 1:
             given = f"there are {listed(goals.objectives)}" if goals.objectives else "none is given"
             raise SweepError(

@@ -23,9 +23,8 @@ MOVES_WITH = {
     "task_cost": ("occupancy", 1),
     "throughput": ("occupancy", -1),
     "headroom": ("step", -1),
-    "monthly_fixed": ("step", 1),
-    "monthly_autoscaled": ("step", 1),
-    "monthly_owned": ("step", 1),
+    # A fleet costs what it costs. The risk is that it proves too small.
+    **dict.fromkeys(("monthly_fixed", "monthly_autoscaled", "monthly_owned"), ("step", 0)),
 }
 """For each result: the time whose error it follows, and the power of that. A percentile follows its
 mean. `occupancy` is the replica's time that a request is charged, and `step` has no queue in it."""

@@ -57,7 +57,10 @@ def comparison(points: xr.Dataset, goals: Goals) -> xr.Dataset:
     criteria, values = _criteria(possible, goals)
     ((objective, sign),) = criteria.signs.items()
     runs = np.isfinite(values[objective]) & (values["status"] == 0)
-    feasible = runs & (replayed | (predicted["load"] * factors["step"] < 1))
+    load = (
+        1 / points["headroom"].values if is_sizing(points) else predicted["load"] * (not replayed)
+    )
+    feasible = runs & (load * factors["step"] < 1)
     for limit in criteria.limits:
         feasible &= limit.holds(values[limit.name])
     wins = _wins(np.where(feasible, sign * values[objective], np.inf))

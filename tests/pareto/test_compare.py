@@ -138,3 +138,12 @@ def test_the_command_names_a_benchmark_that_export_accepts(cli, name):
     command = shlex.split(shown.out.splitlines()[-1])
     assert command[:3] == ["sweep", "export", name]
     assert "vllm bench serve" in cli(*command[1:]).out
+
+
+@pytest.mark.slow
+def test_a_fleet_sized_with_more_confidence_is_likelier_to_hold():
+    question = {"model": "Llama-3.1-8B", "hardware": "l40s", "shard": "tp1", "workload": "chat"}
+    question |= {"workload_scale": 10, "subject_to": "tpot <= 50 ms"}
+    bold, wary = (sweep.compare(sweep.size(**question, confidence=c)) for c in (0.5, 0.95))
+    assert bold.low[0] == bold.high[0] == bold.monthly_fixed[0] < wary.monthly_fixed[0]
+    assert 0.45 < bold.chance_feasible[0] < 0.8 < 0.9 < wary.chance_feasible[0]
