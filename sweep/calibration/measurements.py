@@ -24,7 +24,6 @@ from sweep.grid.settings import folded_key
 from sweep.io.tables import Table
 from sweep.io.tables.table import MAX_ROWS
 
-SHIPPED_TABLE = Path(__file__).parent / "data" / "serving.csv"
 UNCAPPED_BATCH = 256.0
 """The cap of an open-loop run whose file names none: the least of the engines' defaults."""
 
@@ -52,13 +51,13 @@ class Measurements:
 
 
 def read_measurements(
-    source: MeasurementSource | None, settings: dict[str, Any], most_rows: int = MAX_ROWS
+    source: MeasurementSource, settings: dict[str, Any], most_rows: int = MAX_ROWS
 ) -> Measurements:
     """`settings` say what the files do not, and replace what they do."""
     settings = dict(settings)
     grid = load_grid(settings.pop("grid", None), settings)
     overridden = {folded_key(key) for key, value in settings.items() if value is not None}
-    frame = joined_frame(SHIPPED_TABLE if source is None else source, grid, most_rows)
+    frame = joined_frame(source, grid, most_rows)
     if (alike := frame.source.isin(FIXED_LENGTH_SOURCES)).any() and "lengths" not in frame:
         frame["lengths"] = np.where(alike, "fixed", "varied").astype(object)
     if "lengths" in overridden:
@@ -72,7 +71,7 @@ def read_measurements(
     columns = {str(name): frame[name].to_numpy() for name in frame}
     table = Table(columns, {}, len(frame), prefix="", numbers=columns["place"])
     return Measurements(
-        rows=_with_needed_engines(table_rows(table, grid, overridden)),
+        rows=rows_with_engines(table_rows(table, grid, overridden)),
         measured=_measured(frame, grid),
         source=frame.source.to_numpy(object),
         place=table.place,
@@ -81,7 +80,7 @@ def read_measurements(
     )
 
 
-def _with_needed_engines(rows: Rows) -> Rows:
+def rows_with_engines(rows: Rows) -> Rows:
     """A row is fitted under the engine that its format needs, though it says `auto`."""
     given = rows.columns()
     if (words := with_needed_engines(given)["engine"]) is given["engine"]:

@@ -9,6 +9,7 @@ import xarray as xr
 from scipy import special
 
 from sweep.calibration.error_model import COVERAGE
+from sweep.calibration.measurements import rows_with_engines
 from sweep.calibration.possible_results import rule_for, true_over_predicted
 from sweep.compute.points import read_rows, row_configuration, row_results
 from sweep.dataset.formula_variables import with_formulas
@@ -47,7 +48,7 @@ def comparison(points: xr.Dataset, goals: Goals) -> xr.Dataset:
             'with pareto, as in per="hardware", under limits that some point meets.'
         )
     rows, _ = read_rows(points, None, {})
-    rows = replace(rows, grid=replace(rows.grid, goals=goals))
+    rows = replace(rows_with_engines(rows), grid=replace(rows.grid, goals=goals))
     predicted = row_results(rows, masked=False)
     replayed = is_replay(points) or is_sizing(points)
     factors = true_over_predicted(rows, predicted, paced=(predicted["load"] > 0) | replayed)
