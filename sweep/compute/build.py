@@ -14,6 +14,7 @@ _SOURCES = (
     "dataset/chunks.py",
     "grid/expressions.py",
     "compute/kernel.py",
+    "compute/two_stages.py",
     "compute/folding.py",
     "compute/job.py",
     "compute/tiling.py",

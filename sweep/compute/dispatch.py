@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -38,7 +38,8 @@ def on_workers(
         with _explaining_failure():
             _check_workers(client)
             client.register_plugin(Assignment(name, cloudpickle.dumps(work)))
-            yield from _Coordinator(client, name, context, answer).collect(blocks)
+            with _answering(client, name, answer):
+                yield from _collect(client, name, blocks, context)
     finally:
         if client.status == "running":
             with suppress(OSError, ValueError):
@@ -91,63 +92,70 @@ def _check_workers(client: Client) -> None:
         check_build(f"{name} at {address}", found, build())
 
 
-class _Coordinator:
-    """Dask itself redoes the bundles of a worker that is lost."""
+@contextmanager
+def _answering(client: Client, name: str, answer: Callable[[bytes], Any]) -> Iterator[None]:
+    """On a thread, since the caller may be waiting for a lost bundle that is being redone."""
+    answers = ThreadPoolExecutor(1, thread_name_prefix="sweep-answers")
 
-    def __init__(
-        self, client: Client, name: str, context: Callable[[], Any], answer: Callable[[bytes], Any]
-    ) -> None:
-        self._client, self._name, self._context, self._answer = client, name, context, answer
-        self._pace = _Pace(client)
-        self._running: dict[Future, tuple[int, ...]] = {}
-        self._inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()  # futures, and questions
+    def reply(address: str, key: str, outcome: Any) -> None:
+        with suppress(Exception):  # The worker or the scheduler is lost, which `_collect` sees.
+            client.run(deliver, name, key, outcome, workers=[address], on_error="ignore")
 
-    def collect(self, blocks: Sequence[int]) -> Iterator[tuple[tuple[int, ...], Any]]:
-        client, handed_out = self._client, 0
-        # Where the scheduler is in this process, workers are in reach, and relaying adds copies.
-        direct = isinstance(getattr(client.cluster, "scheduler", None), Scheduler) or None
-        client.subscribe_topic(self._name, lambda event: self._inbox.put(event[1]))
+    def respond(address: str, key: str, question: bytes) -> None:
         try:
-            while self._running or handed_out < len(blocks):
-                while handed_out < len(blocks) and len(self._running) < self._pace.in_flight():
-                    size = self._pace.bundle_size(len(blocks) - handed_out)
-                    self._submit(tuple(map(int, blocks[handed_out : handed_out + size])))
-                    handed_out += size
-                ready = self._finished()
-                for future, report in zip(ready, client.gather(ready, direct=direct), strict=True):
-                    future.release()
-                    self._pace.learn(len(self._running[future]), report)
-                    yield self._running.pop(future), report.result
-        finally:
-            for future in self._running:
+            outcome = answer(question)
+        except Exception as error:  # The worker raises it, and so it reaches the caller.
+            outcome = error
+        # A reply to a worker that has just died takes long to fail, and must hold up no other.
+        threading.Thread(target=reply, args=(address, key, outcome), daemon=True).start()
+
+    def on_question(event: tuple[float, Any]) -> None:
+        with suppress(RuntimeError):  # The run has ended.
+            answers.submit(respond, *event[1])
+
+    client.subscribe_topic(name, on_question)
+    try:
+        yield
+    finally:
+        answers.shutdown(cancel_futures=True)
+        if client.status == "running":
+            client.unsubscribe_topic(name)
+
+
+def _collect(
+    client: Client, name: str, blocks: Sequence[int], context: Callable[[], Any]
+) -> Iterator[tuple[tuple[int, ...], Any]]:
+    """Dask itself redoes the bundles of a worker that is lost."""
+    running: dict[Future, tuple[int, ...]] = {}
+    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    pace, start = _Pace(client), 0
+    # Where the scheduler is in this process, workers are in reach, and relaying only adds copies.
+    direct = isinstance(getattr(client.cluster, "scheduler", None), Scheduler) or None
+    try:
+        while running or start < len(blocks):
+            while len(running) < pace.in_flight() and start < len(blocks):
+                end = start + pace.bundle_size(len(blocks) - start)
+                bundled = tuple(map(int, blocks[start:end]))
+                future = client.submit(do_bundle, name, bundled, context(), key=(name, start))
+                future.add_done_callback(finished.put)
+                running[future], start = bundled, end
+            ready = _drain(finished)
+            for future, report in zip(ready, client.gather(ready, direct=direct), strict=True):
                 future.release()
-            if client.status == "running":
-                client.unsubscribe_topic(self._name)
+                pace.learn(len(running[future]), report)
+                yield running.pop(future), report.result
+    finally:
+        for future in running:
+            future.release()
 
-    def _submit(self, blocks: tuple[int, ...]) -> None:
-        key = (self._name, blocks[0])
-        future = self._client.submit(do_bundle, self._name, blocks, self._context(), key=key)
-        future.add_done_callback(self._inbox.put)
-        self._running[future] = blocks
 
-    def _finished(self) -> list[Future]:
-        """Answer questions until some bundles have finished, or until nothing happens for long."""
-        ready: list[Future] = []
-        with suppress(queue.Empty):
-            while True:
-                message = self._inbox.get(block=not ready, timeout=SECONDS_BETWEEN_COUNTS)
-                if isinstance(message, Future):
-                    ready.append(message)
-                else:
-                    address, key, question = message
-                    reply = address, key, self._answer(question)
-                    # On a thread, since a reply to a worker that has just died takes long to fail.
-                    threading.Thread(target=self._reply, args=reply, daemon=True).start()
-        return ready
-
-    def _reply(self, address: str, key: str, answer: Any) -> None:
-        with suppress(Exception):  # The worker or the scheduler is lost, which `collect` sees.
-            self._client.run(deliver, self._name, key, answer, workers=[address], on_error="ignore")
+def _drain(finished: queue.SimpleQueue[Future]) -> list[Future]:
+    """All that have finished, after a short wait for the first."""
+    try:
+        first = finished.get(timeout=SECONDS_BETWEEN_COUNTS)
+    except queue.Empty:
+        return []
+    return [first, *(finished.get() for _ in range(finished.qsize()))]
 
 
 class _Pace:

@@ -3,7 +3,6 @@
 import itertools
 import os
 import sys
-import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
@@ -33,7 +32,7 @@ def execute_bundles(
     """Yield each bundle's blocks and `work(bundle)`, in order of finishing, with few in flight.
 
     `context` is called on the caller's thread as each bundle is handed out. `answer` serves
-    `Bundle.ask`, one question at a time. With a `client`, `work` is pickled and sent to each
+    `Bundle.ask`, on any thread. With a `client`, `work` is pickled and sent to each
     worker once. Close the generator to stop early.
     """
     expect_large_arrays()
@@ -42,13 +41,7 @@ def execute_bundles(
         from sweep.compute.dispatch import on_workers  # dask is an extra
 
         return on_workers(client, work, blocks, context, answer)
-    lock = threading.Lock()
-
-    def ask(question: bytes) -> Any:
-        with lock:
-            return answer(question)
-
-    bundles = (Bundle((int(block),), context(), ask) for block in blocks)
+    bundles = (Bundle((int(block),), context(), answer) for block in blocks)
     if len(blocks) < 2:
         return ((bundle.blocks, work(bundle)) for bundle in bundles)
     return _on_threads(work, bundles)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -115,11 +116,12 @@ def _fill(
 
 def _registering(store: GrowingStore, journal: Journal) -> Callable[[bytes], list[int]]:
     """A record may come before its chunks are written, since a resumed run checks every one."""
+    lock = threading.Lock()  # The journal must have the order in which addresses were allotted.
 
     def register(text: bytes) -> list[int]:
         listing = Listing.from_bytes(text)
-        journal.append(listing.blocks, text)
-        with writing(journal.out):
+        with lock, writing(journal.out):
+            journal.append(listing.blocks, text)
             return store.register(listing)
 
     return register

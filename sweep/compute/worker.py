@@ -61,7 +61,8 @@ class Assignment(WorkerPlugin):
 
 
 def deliver(assignment_name: str, key: str, answer: Any, dask_worker: Any) -> None:
-    dask_worker.plugins[assignment_name].questions[key].set_result(answer)
+    waiting = dask_worker.plugins[assignment_name].questions[key]
+    (waiting.set_exception if isinstance(answer, Exception) else waiting.set_result)(answer)
 
 
 def do_bundle(assignment_name: str, blocks: tuple[int, ...], context: Any) -> Report:

@@ -11,7 +11,7 @@ from sweep import SweepError
 from sweep.compute import cluster
 from sweep.compute.dispatch import IN_FLIGHT_PER_THREAD
 from sweep.compute.execute import execute, execute_bundles
-from tests.compute.harness import reference, run_here
+from tests.compute.harness import reference, run_here, wait_until
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -78,6 +78,24 @@ def test_quick_blocks_travel_in_bundles_few_are_in_flight_and_none_stays_behind(
     assert max(sizes) >= 4
     (plugins,) = client.run(lambda dask_worker: list(dask_worker.plugins)).values()
     assert not [name for name in plugins if name.startswith("sweep-")]
+
+
+def test_a_worker_gets_its_answer_while_the_caller_is_busy(client, tmp_path):
+    def work(bundle):
+        wait_until(lambda: bundle.blocks == (0,) or (tmp_path / "go").exists())
+        return bundle.ask(b"")
+
+    asked = []
+    results = execute_bundles(work, range(2), client=client, answer=asked.append)
+    next(results)
+    (tmp_path / "go").touch()
+    wait_until(lambda: len(asked) == 2)
+    assert list(results) == [((1,), None)]
+
+
+def test_an_error_in_an_answer_reaches_the_caller(client):
+    with pytest.raises(ValueError, match="invalid literal"):
+        list(execute_bundles(lambda bundle: bundle.ask(b"x"), range(2), client=client, answer=int))
 
 
 def test_an_error_on_a_worker_reaches_the_caller(client):
