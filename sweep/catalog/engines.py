@@ -94,6 +94,9 @@ class ServingEngine(_Entry):
 
     def default(self, field: str, chip: Hardware) -> float:
         """The default of `memory_utilization` or `prefill_chunk` on a chip."""
+        if self.timing == "roofline":
+            # It bounds the chip's usual engine only if the two are set up alike.
+            return engine_on("auto", chip).default(field, chip)
         values = [getattr(entry, field) for entry in self.on_chips if entry.match(chip)]
         return next((value for value in reversed(values) if value), getattr(self, field))
 

@@ -133,6 +133,7 @@ def test_a_what_if_keeps_its_numbers_and_says_what_it_lacks(settings, launchable
         ("vllm", "h200-sxm", 8192),
         ("vllm", "b200", 16384),
         ("vllm", "tpu-v6e", 1024),
+        ("ideal", "l40s", 2048),
         ("sglang", "l40s", 4096),
         ("sglang", "a100-sxm-80gb", 8192),
         ("sglang", "mi300x", 16384),
