@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from sweep.calibration.clients import is_client_file, read_client_file
-from sweep.calibration.clients.llama_bench import OFFLOAD_FLAG
+from sweep.calibration.clients.llama_bench import LAYER_COUNT, OFFLOAD_FLAG
 from sweep.calibration.measurement_columns import (
     MEASUREMENT_HEADERS,
     measurement_frame,
 )
+from sweep.catalog import models
 from sweep.compute.points import TableSource
 from sweep.compute.progress import announce
 from sweep.dataset.results import RESULTS
@@ -25,6 +26,7 @@ from sweep.grid.rows import warn_of_slips
 from sweep.grid.settings import SETTINGS
 from sweep.grid.supplied import LENGTHS
 from sweep.io.tables import Table, is_unset, read_table
+from sweep.physics.placement.offload import share_of_first
 
 MeasurementSource: TypeAlias = TableSource | Sequence[str | PathLike[str]]
 
@@ -61,8 +63,10 @@ def _client_frame(path: Path, grid: Grid) -> pd.DataFrame:
     frame = pd.DataFrame(read_client_file(path))
     frame["place"] = [f"{path}, run {row + 1}" for row in range(len(frame))]
     if "model" in grid.given and "model" in frame and frame.model.nunique() > 1:
-        models = listed(map(quoted, frame.model.dropna().unique()))
-        warn(f"{path} holds runs of {models}, and all are taken as the one model that is given.")
+        named = listed(map(quoted, frame.model.dropna().unique()))
+        warn(f"{path} holds runs of {named}, and all are taken as the one model that is given.")
+    if LAYER_COUNT in frame:
+        frame = _with_offload_shares(frame, grid).drop(columns=LAYER_COUNT)
     if "flag" in frame and (on_host := frame.flag == OFFLOAD_FLAG).any():
         if "offload" in grid.given:
             return frame.assign(flag=frame.flag.mask(on_host))
@@ -73,6 +77,22 @@ def _client_frame(path: Path, grid: Grid) -> pd.DataFrame:
         if on_host.all():
             raise SweepError(cause)
         warn(cause)
+    return frame
+
+
+def _with_offload_shares(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
+    """llama-bench counts layers, and `offload` is a share of the model's."""
+    for row, run in frame[frame[LAYER_COUNT].notna()].iterrows():
+        if "model" in grid.given:
+            model = grid.axes["model"].values[0].numbers()
+        elif models.in_catalog(name := str(run.get("model"))):
+            model = grid.records.model(name).numbers()
+        else:
+            continue
+        count = run[LAYER_COUNT]
+        if run.offload_kind == "layers":
+            count = model.layers + 1 - count  # -ngl counts those on the chip, and the head
+        frame.loc[row, ["offload", "flag"]] = share_of_first(model, run.offload_kind, count), None
     return frame
 
 

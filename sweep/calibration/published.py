@@ -45,7 +45,7 @@ class Collection(NamedTuple):
 
 
 SERVERS = Collection("servers", _DATA / "serving.csv", 4.5)
-DESKTOPS = Collection("desktops", _DATA / "desktop.csv", 60.0)
+DESKTOPS = Collection("desktops", _DATA / "desktop.csv", 15.0)
 COLLECTIONS = (SERVERS, DESKTOPS)
 
 

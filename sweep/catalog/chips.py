@@ -105,7 +105,19 @@ REQUIRED_FIELDS = ("memory", "memory_bandwidth", "flops_bf16", "price")
 
 _BOOKKEEPING = ("id", "estimated", "sources")
 _TABLE_KEYS = tuple(name for name in Hardware.model_fields if name not in _BOOKKEEPING)
-_ALIASES = {"rtx-pro-6000-server": "rtx-pro-6000"}
+# Other names, most of them as drivers and llama-bench print them.
+_ALIASES = {
+    "rtx-pro-6000-server": "rtx-pro-6000",
+    "rtx-pro-6000-max-q-workstation": "rtx-pro-6000-max-q",
+    "h100-80gb-hbm3": "h100-sxm",
+    "a100-sxm4-80gb": "a100-sxm-80gb",
+    "a100-sxm4-40gb": "a100-sxm-40gb",
+    "a100-80gb-pcie": "a100-pcie-80gb",
+    "gb10": "dgx-spark",
+    "m3-ultra-80core": "m3-ultra",
+    "strix-halo": "ryzen-ai-max-395",
+    "ryzen-9-7950x-16-core-processor": "cpu-ryzen-7950x",
+}
 _GIVEN_PRICE = {"price_kind": "given", "price_basis": "given", "price_date": "", "owned_price": 0.0}
 
 # A chip from scratch sits in this chip's server unless its table says otherwise.
@@ -226,7 +238,7 @@ def _validated(fields: Mapping[str, Any]) -> Hardware:
 
 
 def _folded(name: str) -> str:
-    return re.sub(r"[\s_.-]", "", name.casefold())
+    return re.sub(r"[\s_.-]|geforce|radeon|blackwell|edition", "", name.casefold())
 
 
 @cache

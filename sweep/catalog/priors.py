@@ -56,8 +56,10 @@ PRIORS = {
     "expert_unpacking": Prior(0.35, 3, 0.2, 0.3, 0.2),
     "cache_unpacking": Prior(0.4, 1, 0.3, 0.4, 0.4),
     # Tiled kernels, and work on the host. Only the desktop engines have these.
-    "dense_padding": Prior(32, 256, 0, 0.3, 0.2),
-    "expert_padding": Prior(16, 256, 0, 0.3, 0.2),
+    "dense_padding": Prior(64, 256, 0, 0.3, 0.2),
+    "expert_padding": Prior(32, 256, 0, 0.3, 0.2),
+    "block_unpacking": Prior(6, 64, 0, 0.3, 0.3),
+    "tile_rereading": Prior(1 / 256, 1 / 32, 0, 0.3, 0.2),
     "offload_bandwidth": Prior(0.65, 1, 0, 0.2),
     "offload_compute": Prior(0.6, 1, 0, 0.2),
     "offload_time": Prior(60 * US, 2 * MS, 0, 0.3),
@@ -101,6 +103,11 @@ _CENTRE, _HIGH, _COMMON, _SOFTWARE, _SILICON, CHECKPOINT_SPREAD = np.array([*PRI
 SETUP_SPREAD = np.hypot(_SOFTWARE, _SILICON) + _COMMON / 2
 """How far one user's setup may lie from the shipped constants."""
 
+# CUDA, Metal and the others each tile and unpack in their own way.
+_COMMON_TO_PLATFORMS = np.array(
+    [not name.endswith(("_padding", "block_unpacking")) for name in PRIORS]
+)
+
 
 def to_constants(z: np.ndarray) -> np.ndarray:
     """The last axis runs over `PRIORS`."""
@@ -135,9 +142,9 @@ def groups(engine: str, chip: Hardware) -> dict[str, np.ndarray]:
     if ENGINES[engine].own_kernels:
         # It shares no offsets with the servers, and has kernels of its own for each platform.
         return {
-            "desktops": 2 * SETUP_SPREAD,
+            "desktops": 1.5 * SETUP_SPREAD * _COMMON_TO_PLATFORMS,
             engine: _SOFTWARE,
-            f"platform {platform(chip) or 'unknown'}": SETUP_SPREAD,
+            f"platform {platform(chip) or 'unknown'}": 1.5 * SETUP_SPREAD,
             f"{family} with {chip.memory_kind}": _SILICON,
         }
     return {

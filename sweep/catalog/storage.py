@@ -119,6 +119,7 @@ def _format(part: Part, quantized: Sequence[Quantized], wide_bytes: float) -> Fo
             form = PRECISIONS[each.format]
             fields["bytes"] += each.share * ((each.bits or form.bits) / 8 - wide_bytes)
             fields["narrow"] += each.share * form.narrow
+            fields["super_blocks"] += each.share * ("_k" in each.format or "iq" in each.format)
             if form.arithmetic and not each.weight_only:
                 fields[form.arithmetic] += each.share
     return Format(**fields)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sweep.catalog.chips import Hardware, define_chip, parent_chip
+from sweep.catalog.chips import REQUIRED_FIELDS, Hardware, define_chip, parent_chip
+from sweep.catalog.local import is_local, local_chip
 from sweep.catalog.models import define_model
 from sweep.errors import SweepError, at
 from sweep.grid.settings import SETTINGS, Setting, folded_key
@@ -43,11 +44,9 @@ def _table(source: Source, kind: str, name: str, table: object) -> dict[str, Any
 
 def _chip(source: Source, name: str, table: dict[str, Any], records: Records) -> Hardware:
     place = source.place(f"hardware.{name}")
-    if isinstance(like := table.get("like"), str) and like in records.chips and like != name:
-        table = _inherited(records.chips[like]) | {
-            key: value for key, value in table.items() if key != "like"
-        }
     with at(place):
+        if (start := _start(name, table, records)) is not None:
+            table = _inherited(start) | {key: v for key, v in table.items() if key != "like"}
         parent = parent_chip(name, table)
     for key, value in table.items():
         setting = SETTINGS.get(f"hardware_{key}")
@@ -55,6 +54,15 @@ def _chip(source: Source, name: str, table: dict[str, Any], records: Records) ->
             table[key] = _field(source, name, setting, value, getattr(parent, key, None))
     with at(place):
         return define_chip(name, table)
+
+
+def _start(name: str, table: dict[str, Any], records: Records) -> Hardware | None:
+    """The chip that a table starts from, if that is one of the same grid, or this machine."""
+    like = table.get("like")
+    if isinstance(like, str) and like in records.chips and like != name:
+        return records.chips[like]
+    is_partial = like is None and not table.keys() >= set(REQUIRED_FIELDS)
+    return local_chip() if is_local(like) or (is_local(name) and is_partial) else None
 
 
 def _inherited(chip: Hardware) -> dict[str, Any]:

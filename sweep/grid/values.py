@@ -9,6 +9,7 @@ from typing import Any
 from sweep.catalog.architecture import Architecture
 from sweep.catalog.chips import Hardware, find_chip
 from sweep.catalog.engines import ENGINES
+from sweep.catalog.local import LOCAL, is_local, local_chip
 from sweep.catalog.models import find_model
 from sweep.catalog.precisions import OTHER_SPELLINGS
 from sweep.catalog.scores import BENCHMARKS
@@ -53,6 +54,8 @@ class Records:
         return self.models.get(found.label, found)
 
     def chip(self, name: str) -> Hardware:
+        if is_local(name) and not _by_name(self.chips, name):
+            self.chips[LOCAL] = local_chip()
         found = _by_name(self.chips, name) or find_chip(name)
         return self.chips.get(found.id, found)
 

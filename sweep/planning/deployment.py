@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from sweep.catalog import loading
 from sweep.catalog.architecture import Architecture
-from sweep.catalog.chips import Hardware, catalog_chips
+from sweep.catalog.chips import USUAL_SERVER_CHIPS, Hardware, catalog_chips
 from sweep.catalog.engines import ServingEngine
+from sweep.catalog.precisions import precision_in
 from sweep.catalog.refusals import model_traits
 from sweep.compute.diagnosis import engine_of, launch_gaps, value_of
 from sweep.compute.what_if import Outcome, layout_of, resolved_configuration
@@ -18,6 +19,7 @@ from sweep.grid.grid import Grid
 from sweep.grid.shards import Layout
 from sweep.physics.arrays import on_numpy
 from sweep.physics.placement.memory import GIB, memory
+from sweep.physics.placement.offload import first_layers
 from sweep.physics.placement.stages import layers_by_stage
 from sweep.physics.predict import one_prompt, peak_traffic
 from sweep.physics.records.configuration import Configuration, Pool, Traffic
@@ -26,7 +28,6 @@ from sweep.planning.benchmark_load import Load, benchmark_load
 
 Role = Literal["", "prefill", "decode"]
 
-USUAL_SERVER_CHIPS = 8
 MOST_DECODE_WORKERS = 8
 SPARE_CHIPS = 0.1
 """The share of idle chips that rounding to whole workers may add, before more are tried."""
@@ -51,6 +52,7 @@ class Worker:
     window_ratio: float | None  # tokens that windowed layers keep, over those that the others do
     state_slots: int  # recurrent states for each sequence; 0 if the model has none
     offloaded_gib: int  # from each device
+    host_layers: int  # from the first, that the host computes, whole or just their experts
     most_tokens: float  # of one sequence, before the cache is full
 
     @property
@@ -89,6 +91,18 @@ class Deployment:
     @property
     def chips(self) -> int:
         return sum(worker.count * worker.layout.chips for worker in self.workers)
+
+    @property
+    def precision(self) -> str:
+        """The format of the weights, in the engine's kind of checkpoint."""
+        asked = self.settings["precision"]
+        own = self.model.precision if asked == "native" else asked
+        return precision_in(self.engine.container, own)
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether the model was read from a path, and not named by a Hub id."""
+        return PurePath(self.model.source).is_absolute()
 
     @property
     def cache_word(self) -> str:
@@ -145,6 +159,12 @@ def _window_ratio(config: Configuration, length: float, spare: float) -> float |
     return min((max(short) + _PAGE_TOKENS) / length + spare, 1.0)
 
 
+def _host_layers(config: Configuration, share: float) -> int:
+    if config.offload is None or config.offload.host is None:
+        return 0
+    return first_layers(config.model, "experts" if config.offload.host.experts else "layers", share)
+
+
 def _worker(config: Configuration, pool: Pool, traffic: Traffic, chip: Hardware) -> Worker:
     with on_numpy():
         held = memory(config, pool, traffic)
@@ -171,7 +191,8 @@ def _worker(config: Configuration, pool: Pool, traffic: Traffic, chip: Hardware)
         cache_share=budget / (total - weights - float(held.reserve)),
         window_ratio=_window_ratio(config, length, chunk / tokens),
         state_slots=slots,
-        offloaded_gib=math.ceil(weights * offload / max(1 - offload, 1e-9) / GIB / chip.devices),
+        offloaded_gib=math.ceil(float(held.on_host) / GIB / chip.devices),
+        host_layers=_host_layers(config, offload),
         most_tokens=max(tokens, length),
     )
 

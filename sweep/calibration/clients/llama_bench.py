@@ -11,6 +11,7 @@ from sweep.errors import SweepError, quoted
 from sweep.io.tables.cells import clean
 
 OFFLOAD_FLAG = "offload"
+LAYER_COUNT = "layer_count"  # of --n-cpu-moe, or of -ngl
 TABLE_HEADER = re.compile(r"(?i)\|\s*(?:S_TG )?t/s\s*\||\bavg_ts\b")
 
 _ALL_LAYERS = 99  # the default of -ngl
@@ -93,12 +94,22 @@ class LlamaBench(Fields):
         gpus = self.gpu_info.split(", ") if self.gpu_info else []
         degree = {"layer": "pp", "row": "tp", "tensor": "tp"}.get(self.split_mode)
         shard = f"{degree}{len(gpus)}" if degree and len(gpus) > 1 else "tp1"
-        on_host = self.n_cpu_moe or self.overrides != "none" or self.no_kv_offload
         return {
             "hardware": gpus[0] if len(set(gpus)) == 1 else self.gpu_info,
             "shard": gpus and shard,
-            "flag": OFFLOAD_FLAG if on_host or 0 < self.gpu_layers < _ALL_LAYERS else "",
+            **self._offload(),
         }
+
+    def _offload(self) -> dict[str, object]:
+        """A count of layers becomes a share once the model is known. A pattern needs the user."""
+        some_layers = self.gpu_layers < _ALL_LAYERS
+        patterns = self.overrides != "none"
+        if not (some_layers or self.n_cpu_moe or patterns or self.no_kv_offload):
+            return {}
+        kind = "experts" if self.n_cpu_moe or patterns else "layers"
+        counted = not (patterns or self.no_kv_offload or (some_layers and self.n_cpu_moe))
+        count = counted and (self.n_cpu_moe or self.gpu_layers)
+        return {"flag": OFFLOAD_FLAG, "offload_kind": kind, LAYER_COUNT: count}
 
 
 class _Speed(Fields):

@@ -44,6 +44,7 @@ FEATURES: dict[str, Callable[[Configuration, Pool], Mask]] = {
     "ep": lambda config, pool: pool.shard.ep > 1,
     "dcp": lambda config, pool: pool.shard.dcp is not None and pool.shard.dcp > 1,
     "tp-with-dp": lambda config, pool: (pool.shard.tp > 1) & (pool.shard.dp > 1),
+    "tp-with-pp": lambda config, pool: (pool.shard.tp > 1) & (pool.shard.pp > 1),
     "partial-ep": _partial_ep,
     "split-groups": _splits_groups,
     "split-draft-heads": _splits_draft_heads,

@@ -1,9 +1,11 @@
 """What `offload` moves to the host, and the least share that makes room."""
 
+import math
 from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.numerics import at_least, at_most, whole_up
+from sweep.physics.placement.stages import MOST_LEADING_DENSE
 from sweep.physics.records.configuration import Configuration, Offload, Pool
 from sweep.physics.records.model import Model
 
@@ -54,3 +56,20 @@ def host_load(config: Configuration, pool: Pool, from_each_chip: Array) -> HostL
     if config.cache_tiers is not None:
         cache = config.cache_tiers.host * on_a_host / chips * (pool.chip.host_bandwidth > 0)
     return HostLoad(offloaded + cache, offloaded + cache * (1 - pool.chip.host_assumed))
+
+
+def _leading_dense(model: Model) -> float:
+    leads = model.dense_layers <= MOST_LEADING_DENSE * model.layers
+    return float(model.dense_layers) if leads else 0.0
+
+
+def first_layers(model: Model, kind: str, share: float) -> int:
+    """How many layers, from the first, hold that share of the layers or of the experts."""
+    skipped = _leading_dense(model) if kind == "experts" and share else 0.0
+    return math.ceil(skipped + share * (float(model.layers) - skipped) - 1e-3)
+
+
+def share_of_first(model: Model, kind: str, count: float) -> float:
+    """The inverse of `first_layers`."""
+    skipped = _leading_dense(model) if kind == "experts" else 0.0
+    return min(max((count - skipped) / (float(model.layers) - skipped), 0.0), 1.0)

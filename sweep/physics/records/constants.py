@@ -41,6 +41,8 @@ class Constants(NamedTuple):
 
     dense_padding: Array = 0.0  # tokens' worth of arithmetic that a tiled kernel wastes
     expert_padding: Array = 0.0  # the same for each expert that a step touches
+    block_unpacking: Array = 0.0  # tokens' worth of arithmetic to unpack GGUF's K and I types
+    tile_rereading: Array = 0.0  # share of a matrix that is read again for each token
     offload_bandwidth: Array = 1.0  # share of its memory bandwidth that the host reaches
     offload_compute: Array = 1.0  # share of its peak that the host reaches
     offload_time: Array = 0.0  # handing a layer's work to the host, and back

@@ -76,6 +76,7 @@ class Format(NamedTuple):
     fp8: Array = 0.0  # multiplied in this arithmetic, where the chip has it
     int8: Array = 0.0
     fp4: Array = 0.0
+    super_blocks: Array = 0.0  # in GGUF's K and I types, whose scales are themselves quantised
 
 
 class Formats(NamedTuple):

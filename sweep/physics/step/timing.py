@@ -15,6 +15,7 @@ from sweep.physics.records.model import Format, Formats, Model
 from sweep.physics.step.attention import split_roofline
 from sweep.physics.step.host import HostCosts, host_turn
 from sweep.physics.step.network import Network, network
+from sweep.physics.step.tiles import Tiles, rereading, tiles
 
 KERNELS_A_SUBLAYER = 4.5
 KERNELS_A_QK_NORM = 2.0
@@ -30,9 +31,6 @@ POPULARITY_SHAPE = 1.5
 
 FLOOR_WIDTH = 4096.0
 """`layer_latency` holds up to this width, and grows with the square root beyond it."""
-
-PADDING_TOKENS = 6.0
-"""About this many tokens pay for half of a tile's padding. One token has a kernel of its own."""
 
 
 class TimeBreakdown(NamedTuple):
@@ -78,13 +76,6 @@ class Experts(NamedTuple):
     uniform: Array | None
 
 
-class Padding(NamedTuple):
-    """The tokens' worth of arithmetic that a matrix of a large step wastes."""
-
-    dense: Array
-    expert: Array
-
-
 class StepCosts(NamedTuple):
     floor: Array
     per_sequence: Array
@@ -95,7 +86,7 @@ class StepCosts(NamedTuple):
     activations_per_token: Array
     experts: Experts
     network: Network
-    padding: Padding | None = None
+    tiles: Tiles | None = None
     host: HostCosts | None = None
 
 
@@ -177,25 +168,22 @@ def _experts(model: Model, formats: Formats, pool: Pool, size: Array, offload: A
     shard, constants, form = pool.shard, pool.constants, formats.routed_experts
     unpacking = 1 + constants.expert_unpacking * _unpacked_share(form, pool)
     visited = model.routed_experts * routed_share(model) / (shard.tp * shard.dp)
-    computing = _multiplying(visited, form, formats, pool) / constants.expert_compute
+    efficiency = constants.expert_compute
+    if pool.engine.pads_tokens is not None:
+        efficiency = xp.where(pool.engine.pads_tokens > 0, constants.dense_compute, efficiency)
+    computing = _multiplying(visited, form, formats, pool) / efficiency
+    read_again = rereading(pool) * routed_share(model) * per(size, pool.chip.memory_bandwidth)
     # The busiest of ep groups exceeds the mean by about √(2 ln ep) standard deviations.
     extreme = xp.sqrt(2 * xp.log(shard.ep) * shard.ep / model.experts + TINY)
     return Experts(
         read_all=unpacking * per(size, _expert_bandwidth(model, pool, size)),
         stream_all=_streaming(size, offload, pool),
-        per_token=unpacking * computing,
+        per_token=unpacking * computing + read_again,
         picked=routed_share(model),
         spread=constants.routing_spread,
         imbalance=constants.expert_imbalance * extreme,
         uniform=pool.engine.uniform_routing,
     )
-
-
-def _padding(pool: Pool) -> Padding | None:
-    pads, constants = pool.engine.pads_tokens, pool.constants
-    if pads is None:
-        return None
-    return Padding(pads * constants.dense_padding, pads * constants.expert_padding)
 
 
 def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> StepCosts:
@@ -220,17 +208,18 @@ def step_costs(model: Model, formats: Formats, pool: Pool, offload: Array) -> St
     passes = passes + constants.expert_activation_passes * routed
     token_bytes = model.width * formats.wide_bytes
     sent_bytes = token_bytes * (1 - _quantized_share(formats.routed_experts, pool) / 2)
+    read_again = rereading(pool) * per(sizes.dense, chip.memory_bandwidth)
     return StepCosts(
         floor=_floor(model, formats, pool),
         per_sequence=constants.sequence_time,
         dense_read=per(read, chip.memory_bandwidth * constants.weight_bandwidth),
         dense_stream=_streaming(sizes.dense + sizes.head, offload, pool),
-        dense_per_token=computing / constants.dense_compute,
+        dense_per_token=computing / constants.dense_compute + read_again,
         head_per_token=head / constants.dense_compute,
         activations_per_token=per(passes * token_bytes, chip.memory_bandwidth),
         experts=_experts(model, formats, pool, sizes.routed_experts, offload),
         network=network(model, pool, token_bytes, sent_bytes),
-        padding=_padding(pool),
+        tiles=tiles(formats, pool),
     )
 
 
@@ -244,19 +233,6 @@ def _idle_share(experts: Experts, tokens: Array) -> Array:
     return (1 - experts.picked) * missed
 
 
-def _padded(tokens: Array, padding: Array) -> Array:
-    return tokens + padding * at_least(tokens - 1, 0.0) / (tokens + PADDING_TOKENS)
-
-
-def _multiplied_tokens(costs: StepCosts, work: StepWork, touched: Array) -> tuple[Array, Array]:
-    """The tokens that the dense layers, and the experts, do arithmetic for."""
-    if costs.padding is None:
-        return work.rank_tokens, work.tokens
-    an_expert = at_least(work.tokens * costs.experts.picked / at_least(touched, 1e-6), 1.0)
-    waste = _padded(an_expert, costs.padding.expert) / an_expert
-    return _padded(work.rank_tokens, costs.padding.dense), work.tokens * waste
-
-
 def step(costs: StepCosts, work: StepWork) -> TimeBreakdown:
     """One micro-batch through every stage."""
     experts = costs.experts
@@ -265,7 +241,10 @@ def step(costs: StepCosts, work: StepWork) -> TimeBreakdown:
     straggling = 1 + experts.imbalance * xp.sqrt(idle / at_least(touched, 1e-6) + TINY)
     touched, straggling = materialize((touched, straggling))
 
-    dense_tokens, expert_tokens = _multiplied_tokens(costs, work, touched)
+    dense_tokens, expert_tokens = work.rank_tokens, work.tokens
+    if costs.tiles is not None:
+        dense_tokens = costs.tiles.dense.added_to(dense_tokens)
+        expert_tokens = costs.tiles.expert_tokens(expert_tokens, experts.picked, touched)
     dense_computing = costs.dense_per_token * dense_tokens + costs.head_per_token * work.outputs
     dense_read, dense_compute = split_roofline(costs.dense_read, dense_computing)
     expert_read, expert_compute = split_roofline(

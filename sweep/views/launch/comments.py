@@ -1,6 +1,7 @@
 """The comments that open an exported script: the prediction, and what no command can carry."""
 
 from sweep.catalog.chips import in_catalog
+from sweep.catalog.local import is_local
 from sweep.catalog.models import in_catalog as is_known_model
 from sweep.dataset.provenance import is_set
 from sweep.grid.settings import SETTINGS
@@ -80,6 +81,6 @@ def _client_notes(plan: Deployment) -> dict[str, object]:
         "A strategy or a task is the client's work. The server has room for it, and the benchmark "
         "sends single requests.": settings["strategy"] != "single" or is_set(settings.get("task")),
         "A chip or model of your own is known to `sweep calibrate` only through --grid FILE.": not (
-            in_catalog(settings["hardware"]) and is_read
+            (in_catalog(settings["hardware"]) or is_local(settings["hardware"])) and is_read
         ),
     }

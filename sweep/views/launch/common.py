@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from sweep.errors import SweepError
 from sweep.planning.deployment import Deployment, Worker
 from sweep.views.launch.shell import Expanded
 
@@ -20,7 +21,17 @@ class Step(NamedTuple):
 
 class Measurement(NamedTuple):
     command: str
-    result_file: str
+    result_file: str  # or several, with spaces between
+    drives_server: bool = True  # or else it loads the model itself, and times plain batches
+    unapplied: tuple[str, ...] = ()  # settings that it has no option for
+
+
+def check_one_machine(plan: Deployment) -> None:
+    if (worker := plan.workers[0]).servers > 1:
+        raise SweepError(
+            f"{worker.layout.label} takes {worker.servers} machines with {worker.chip.id}, and "
+            f"commands for {plan.engine.title} are written for one. Use fewer bits, or offload."
+        )
 
 
 def addresses(worker: Worker, scheme: str = "http://") -> list[Expanded]:
