@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,7 +85,10 @@ def _numbers(cells: pd.Series, seconds_each: float) -> np.ndarray:
 def _dates(cells: pd.Series, first: str) -> dict[str, np.ndarray]:
     if cells.dtype.kind == "M":
         return {"": _microseconds(cells)}
-    text = cells.astype("string[pyarrow]").str.strip().str.removesuffix(" UTC")
+    text = cells.astype("string[pyarrow]")
+    with suppress(ValueError):  # Arrow is much quicker, but takes only plain ISO 8601
+        return {"": _microseconds(text.astype("timestamp[ns][pyarrow]").astype("datetime64[ns]"))}
+    text = text.str.strip().str.removesuffix(" UTC")
     if not re.match(_YEAR_LAST, first.strip()):
         return {"": _parsed(text)}
     century = "20" if re.match(r"\s*\d+\D\d+\D\d\d\b", first) else ""
@@ -97,7 +101,7 @@ def _dates(cells: pd.Series, first: str) -> dict[str, np.ndarray]:
 
 
 def _parsed(text: pd.Series) -> np.ndarray:
-    """ISO 8601 is quickest, then the one format of the first row left, then row by row."""
+    """Known formats first, then that of the first row left, then row by row, which is slow."""
     times = np.full(len(text), np.nan)
     unread = text.str.contains(_HAS_DATE).to_numpy(bool, na_value=False)
     for layout in ("ISO8601", _WEB_SERVER_TIME, None, "mixed"):

@@ -173,10 +173,11 @@ def _session_keys(table: Table) -> np.ndarray:
     """A hash of each request's session, or 0 where it has none."""
     if "session" not in table.headers:
         return np.zeros(table.rows, np.uint8)
-    codes, names = pd.factorize(table.columns["session"])
-    keys = pd.util.hash_array(names, categorize=False)
-    keys[pd.Series(names, dtype="string[pyarrow]").str.lower().isin(GAPS).to_numpy(bool)] = 0
-    return np.append(keys, np.uint64(0))[codes]
+    names = table.columns["session"]
+    words = pd.Series(names, dtype="string[pyarrow]").fillna("").str.lower()
+    keys, is_named = np.zeros(table.rows, np.uint64), ~words.isin(GAPS).to_numpy(bool)
+    keys[is_named] = pd.util.hash_array(names[is_named], categorize=False)
+    return keys
 
 
 def _unsorted_log(parts: _Parts, arrival: np.ndarray) -> RequestLog:

@@ -52,8 +52,15 @@ def _block_hits(blocks: PromptBlocks, input_tokens: np.ndarray, sizes: np.ndarra
 def _session_hits(log: RequestLog, session: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """A session is one entry as long as its context, and is evicted from the end."""
     depths = _session_depths(session, log.input_tokens + log.output_tokens)
-    reusable = reusable_tokens(log)
-    return np.array([np.clip(size - depths, 0, reusable).sum() for size in sizes])
+    # A request's hits grow with the size, from its depth up to its depth plus what it can reuse.
+    return _excess(sizes, depths) - _excess(sizes, depths + reusable_tokens(log))
+
+
+def _excess(sizes: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """For each size, the sum of what it has over each level that it reaches."""
+    first = np.searchsorted(sizes, levels)
+    counts, sums = (np.bincount(first, weights, len(sizes) + 1) for weights in (None, levels))
+    return sizes * np.cumsum(counts)[:-1] - np.cumsum(sums)[:-1]
 
 
 @numba.njit(cache=True)

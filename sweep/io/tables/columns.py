@@ -58,17 +58,16 @@ def _read(series: pd.Series, match: Match | None, known: KnownHeaders) -> np.nda
 
 
 def _names(series: pd.Series) -> np.ndarray:
-    if series.dtype == object and pd.api.types.infer_dtype(series) != "string":
+    if series.dtype.kind == "f":  # whole numbers, among gaps
+        series = series.map("{:.17g}".format, na_action="ignore")
+    elif series.dtype == object and pd.api.types.infer_dtype(series) != "string":
         series = series.map(str, na_action="ignore")
-    codes, distinct = pd.factorize(series)
-    if distinct.dtype.kind == "f":  # whole numbers, among gaps
-        distinct = distinct.map("{:.17g}".format)
-    text = distinct.astype("string[pyarrow]")
-    names = np.append(text.to_numpy(object), np.array([None]))  # a gap has the code -1
+    text = series.astype("string[pyarrow]")
+    names = text.to_numpy(object, na_value=None, copy=True)
     # A log may have millions of names, of which few need cleaning.
-    for at in np.flatnonzero(~np.asarray(text.str.fullmatch(r"[0-9A-Za-z](?:[ -~]*[!-~])?"), bool)):
-        names[at] = clean(names[at]) or None
-    return names[codes]
+    is_clean = text.str.fullmatch(r"[0-9A-Za-z](?:[ -~]*[!-~])?").to_numpy(bool, na_value=True)
+    names[~is_clean] = [clean(name) or None for name in names[~is_clean]]
+    return names
 
 
 def _file_marks(

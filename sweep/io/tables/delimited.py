@@ -53,7 +53,7 @@ def delimited_sheets(file: IO[str], path: Path, known: KnownHeaders) -> Iterator
             file,
             sep=header.delimiter,
             names=range(width + 1),  # a spare column shows the rows that are too long
-            dtype=dict.fromkeys(_text_columns(header, below, known), object),
+            dtype=dict.fromkeys(_text_columns(header, below, known), "string[pyarrow]"),
             chunksize=max(_PART_BYTES * len(head) // sum(map(len, head)), HEADER_WITHIN),
             skipinitialspace=True,
             skip_blank_lines=False,
