@@ -27,9 +27,6 @@ from sweep.io.tables.table import MAX_ROWS
 UNCAPPED_BATCH = 256.0
 """The cap of an open-loop run whose file names none: the least of the engines' defaults."""
 
-FIXED_LENGTH_SOURCES = ("aiconfigurator", "cloudrift", "tpu-recipes")
-"""Published runs whose requests were all alike, though their tables do not say so."""
-
 
 @dataclass(frozen=True)
 class Measurements:
@@ -58,8 +55,6 @@ def read_measurements(
     grid = load_grid(settings.pop("grid", None), settings)
     overridden = {folded_key(key) for key, value in settings.items() if value is not None}
     frame = joined_frame(source, grid, most_rows)
-    if (alike := frame.source.isin(FIXED_LENGTH_SOURCES)).any() and "lengths" not in frame:
-        frame["lengths"] = np.where(alike, "fixed", "varied").astype(object)
     if "lengths" in overridden:
         frame = frame.drop(columns=["input_cv", "output_cv"], errors="ignore")
     flagged = frame.flag.to_numpy(bool)

@@ -13,6 +13,7 @@ from sweep.grid.grid import load_grid
 from sweep.grid.settings import SETTINGS
 from sweep.grid.slips import likely_slip
 from sweep.grid.units import quantity
+from sweep.replay.scheduler.state import ROUTINGS
 
 ONE = {"model": "Qwen3-32B", "hardware": "h100-sxm"}
 # Every feature is on, so that each setting has something to change.
@@ -63,6 +64,10 @@ def test_every_numeric_setting_reaches_the_physics(name):
     values = [f"{low} {unit}", f"{2 * low} {unit}"]
     routed = {"model": "Qwen3-30B-A3B"} if name.endswith("experts") else {}
     assert numbers_of(**routed, **{name: values[0]}) != numbers_of(**routed, **{name: values[1]})
+
+
+def test_every_routing_is_one_that_the_scheduler_has():
+    assert SETTINGS["routing"].words == ROUTINGS
 
 
 @pytest.mark.parametrize("field", NUMERIC_FIELDS)
