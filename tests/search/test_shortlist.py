@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import sweep
-from sweep.compute import devices, job
+from sweep.compute import devices, execute, job
 from sweep.pareto.dominance import Candidates, near_front
-from sweep.search.grid import exhaustive, shortlist
+from sweep.search.grid import exhaustive, rows, shortlist
 from sweep.search.grid.block_search import BlockSearch
 from sweep.search.grid.sieve import IN_SCOPE, Sieve, survivors
 
@@ -68,6 +68,25 @@ def test_rows_that_cannot_run_or_have_no_score_are_skipped_and_few_blocks_are_re
     assert len(redone) == len(set(zip(found.model.values, found.hardware.values, strict=True)))
 
 
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"model": "Qwen3-32B", "hardware": "b200", "shard": "tp2"},
+        {"model": ["Qwen3-32B"], "batch": 8, "precision": "fp8"},
+        {
+            "model": ["Qwen3-32B"],
+            "batch": [1, 8, 64],
+            "input_tokens": range(100, 2000, 100),
+            "utilization": [0.5, 1],
+        },
+    ],
+)
+def test_rows_of_any_shape_give_the_same_front(monkeypatch, changes):
+    monkeypatch.setattr(rows, "_LONGEST_ROW", 20)
+    found, expected = assert_exact(GRID | changes)
+    assert found.status_counts.tolist() == expected.status_counts.tolist()
+
+
 def test_a_point_exactly_on_a_limit_is_kept_or_dropped_as_in_the_stored_grid():
     speed = float(sweep.search(GRID, maximize="speed", minimize="cost").speed[5])
     at, above = (
@@ -110,7 +129,7 @@ def test_either_pass_resumes(tmp_path, monkeypatch, capsys, owner, step):
         return work(*call)
 
     monkeypatch.setattr(owner, step, interrupted)
-    monkeypatch.setattr("sweep.compute.execute.thread_count", lambda: 1)
+    monkeypatch.setattr(execute, "thread_count", lambda: 1)
     most = 0
     expected = sweep.search(GRID, per="hardware")
     most = 2 * len(calls)

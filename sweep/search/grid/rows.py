@@ -16,7 +16,8 @@ from sweep.compute.kernel import kernel
 from sweep.physics.arrays import Array
 
 _DECISIVE = ("model", "hardware", "shard")
-_SHORTEST_ROW, _LONGEST_ROW = 256, 2**15  # in points
+# In points. Each row's numbers are gathered anew, and a block must hold at least one row.
+_SHORTEST_ROW, _LONGEST_ROW = 256, 2**16
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,8 @@ class GridRows:
         across: list[int] = []
         for axis in (*decisive, *others):
             length = math.prod(shape) // math.prod(shape[one] for one in across)
-            wanted = axis in decisive or length > _LONGEST_ROW
-            if job.dimensions[axis] == "model" or (
-                wanted and length // shape[axis] >= _SHORTEST_ROW
-            ):
+            worthwhile = axis in decisive and length // shape[axis] >= _SHORTEST_ROW
+            if worthwhile or length > _LONGEST_ROW or job.dimensions[axis] == "model":
                 across.append(axis)
         return cls(job, shape, tuple(sorted(across)))
 
