@@ -5,7 +5,7 @@ import sys
 
 TOPICS = (
     *("cold", "speed", "accuracy", "search", "gradient", "gradient:known", "gradient:unseen"),
-    *("cluster", "report", "logs"),
+    *("cluster", "report", "logs", "replay"),
 )
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import shlex
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -31,7 +31,10 @@ def replay(
     from sweep.views.terminal.traffic import replay_text
 
     arguments = _read(words, out)
-    keywords = arguments.settings | {"subject_to": subject_to or None, "requests": requests}
+    keywords: dict[str, Any] = arguments.settings | {
+        "subject_to": subject_to or None,
+        "requests": requests,
+    }
     with computing(workers, scheduler, cluster) as client:
         result = sweep.replay(arguments.optional_file(), client=client, **keywords)
     save(result, out)
@@ -54,7 +57,10 @@ def size(
     from sweep.views.terminal.traffic import sizing_text
 
     arguments = _read(words, out)
-    keywords = arguments.settings | {"subject_to": subject_to or None, "confidence": confidence}
+    keywords: dict[str, Any] = arguments.settings | {
+        "subject_to": subject_to or None,
+        "confidence": confidence,
+    }
     with computing(workers, scheduler, cluster) as client:
         sizing = sweep.size(arguments.optional_file(), client=client, **keywords)
     save(sizing, out)

@@ -6,7 +6,7 @@ import numpy as np
 
 from sweep.catalog.workloads.request_log import PromptBlocks, RequestLog
 from sweep.catalog.workloads.reuse import reusable_tokens
-from sweep.replay.scheduler.state import SPAN
+from sweep.replay.scheduler.state import NONE, SPAN
 
 LONGEST_CONVERSATION = 100
 """Requests. A prefix that more of them share, and over 1% of the log, is a common preamble."""
@@ -52,12 +52,7 @@ def prefixes_of(log: RequestLog) -> Prefixes | None:
 def _segments(blocks: PromptBlocks, input_tokens: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Merge blocks that always occur together, which leaves a few spans in a prompt of hundreds."""
     ids, starts = blocks.ids, blocks.offsets[:-1]
-    uses = np.bincount(ids).astype(np.int32)[ids]
-    begins = np.ones(len(ids), bool)
-    # A block always follows the same block. If the two are used equally often, they never part.
-    begins[1:] = uses[1:] != uses[:-1]
-    begins[starts[starts < len(ids)]] = True
-    places = np.flatnonzero(begins)
+    places = np.flatnonzero(~_joins_previous(ids, starts))
     offsets = np.searchsorted(places, blocks.offsets)
     request = np.repeat(np.arange(len(starts)), np.diff(offsets))
     spans = np.zeros(len(places), SPAN)
@@ -66,6 +61,18 @@ def _segments(blocks: PromptBlocks, input_tokens: np.ndarray) -> tuple[np.ndarra
     spans["stored"] = np.diff(places, append=len(ids)) * blocks.size
     spans["reusable"] = np.clip(input_tokens[request] - spans["start"], 0, spans["stored"])
     return offsets, spans
+
+
+def _joins_previous(ids: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Whether each block always follows the one before it, and is used as often."""
+    previous = np.roll(ids, 1)
+    previous[starts[starts < len(ids)]] = NONE
+    uses = np.bincount(ids)
+    usual = np.empty(len(uses), ids.dtype)
+    usual[ids] = previous
+    # Only where a log hashes each block alone, and not with its prefix, can it follow several.
+    usual[ids[usual[ids] != previous]] = NONE
+    return ((usual != NONE) & (uses == uses[usual]))[ids]
 
 
 def _conversations(offsets: np.ndarray, spans: np.ndarray) -> np.ndarray:

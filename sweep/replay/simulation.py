@@ -90,6 +90,8 @@ def _on_one_pool(
     rules = fleet.replica.rules
     most_decoding = int(min(rules["cap"] * rules["ranks"], len(requests)))
     times = fleet.replica.step_times(most_decoding, fleet.slowdown)
+    if sent is not None:  # prefilled already, so there are no prompts to line up
+        times.rules["lineup_ranks"] = 1
     running = _starting_state(fleet, requests, times, sent)
     serve(running, times, _caches(running, requests))
     if running.run["given_up"]:

@@ -184,3 +184,14 @@ def test_workers_give_the_same_replay_and_sizing(log):
         assert isinstance(client, distributed.Client)
         for function in (sweep.replay, sweep.size):
             xr.testing.assert_equal(function(client=client, **settings), function(**settings))
+
+
+def test_copies_of_a_log_share_no_prefixes():
+    turns = {"arrival": np.arange(600.0), "session": np.arange(600) % 30, "output_tokens": 10}
+    log = turns | {"input_tokens": 100 * (1 + np.arange(600) // 30)}
+    ds = sweep.replay(workload=log, **SETUP, workload_scale=[1, 3], requests=True)
+    reusable = sum(100 * turn + 10 for turn in range(1, 20)) / sum(range(100, 2100, 100))
+    assert ds.cache_hit[0] == pytest.approx(reusable)
+    # A shifted copy wraps around, and so begins each of its conversations twice.
+    assert reusable - 0.1 < ds.cache_hit[1] < reusable
+    assert ds.sizes["request"] == 600

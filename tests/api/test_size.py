@@ -69,7 +69,7 @@ def test_a_point_replays_to_its_own_figures_and_breaks_at_its_headroom(log):
     again = sweep.replay(point)
     for name in ("ttft_p99", "tpot_p95", "latency", "cost"):
         assert again[name] == pytest.approx(float(point[name]))
-    scales = float(point.headroom) * np.array([0.97, 1.05])
+    scales = float(point.headroom) * np.array([1, 1.05])
     assert keeps_limits(sweep.replay(point, workload_scale=scales)).values.tolist() == [True, False]
 
 

@@ -75,6 +75,12 @@ def test_hits_on_the_mooncake_log_equal_a_direct_lru(shared):
         assert found.cached_tokens.sum() == pytest.approx(expected.sum(), rel=1e-3)
 
 
+def test_blocks_that_are_hashed_without_their_prefix_give_no_false_hit():
+    prompts = [[1, 2], [1, 3], [4, 2], [5, 3], [6, 7], [6, 7]]
+    found = simulate(Fleet(linear_worker()), hashed_requests(prompts))
+    assert found.cached_tokens.tolist() == [0, BLOCK, 0, 0, 0, 2 * BLOCK - 1]
+
+
 def test_tiers_hit_as_one_cache_of_their_joint_size_and_charge_for_each_fetch():
     prompts = branching_prompts(1500, seed=1)
     sizes, room = np.array([60, 300, 900]), 60 * BLOCK + 1.5

@@ -50,9 +50,9 @@ def monthly_api(confirmed: Confirmed, row: Rows) -> tuple[float, ApiPrice | None
     prices = [ApiPrice("", **own)] if own["input"] is not None else []
     if not prices and row.value("model_scale") is None:
         prices = hosted_prices(row.value("model").id)
-    if not prices:
-        return np.nan, None
     hours, demand = confirmed.candidate.hours, confirmed.candidate.scenario.demand
+    if not prices or hours.whole.arrival[-1] == 0:  # requests that come all at once have no rate
+        return np.nan, None
     requests = HOURS_A_MONTH * 3600 * np.average(hours.rates, weights=hours.seconds)
     inputs, outputs = hours.whole.input_tokens.mean(), hours.whole.output_tokens.mean()
     # A host's cache is taken to be large enough for all that the traffic reuses.

@@ -9,9 +9,10 @@ from sweep.replay.requests import Requests, requests_of
 from sweep.replay.simulation import Timings
 
 # Multiples of the traffic that `headroom` tries in turn. From 2 on a log is copied, not sped up.
-_LADDER = (1.1, 1.25, 1.5, 1.99, 3.0, 5.0, 10.0, 30.0, 100.0)
-_HEADROOM_PRECISION = 1.025
-_HOURLY_SLACK = 0.04  # an hour may get this share more replicas than it needs, to spare replays
+_LADDER = (1.2, 1.44, 1.99, 3.0, 5.0, 10.0, 30.0, 100.0)
+_HEADROOM_PRECISION = 1.05
+_HOURLY_SLACK = 0.1  # an hour may get this share more replicas than it needs, to spare replays
+_SURE_TO_FAIL = 1.05  # times the work on each replica of a fleet, no smaller, that failed an hour
 
 
 class Confirmed(NamedTuple):
@@ -57,20 +58,9 @@ def _compete(
 
 def _confirm(candidate: Candidate, peak: Counts, hardest: list[Check]) -> Confirmed | Check:
     """Size every hour and replay the whole, or return the first check that the fleet fails."""
-    hours = candidate.hours
-    hourly = [candidate.in_proportion(1, peak)] * len(hours.windows)
-    previous, previous_work = peak, hours.work.max()
-    for hour in hours.judged + hours.others:
-        check, judged = Check(hour), hour in hours.judged
-        guess = math.ceil(previous.replicas * hours.work[hour] / previous_work)
-        found = None
-        if judged or peak.replicas > 1:
-            found = candidate.smallest_fleet([check], guess, peak.replicas, peak, _HOURLY_SLACK)
-        if found is None and judged:
-            return check
-        hourly[hour] = found or peak
-        if found:
-            previous, previous_work = found, hours.work[hour]
+    hours, hourly = candidate.hours, _by_hour(candidate, peak)
+    if isinstance(hourly, Check):
+        return hourly
     # If every hour keeps a limit on a percentile or a mean, so does the whole.
     if hours.others and not candidate.passes(peak, [Check(WHOLE)]):
         return Check(WHOLE)
@@ -81,6 +71,31 @@ def _confirm(candidate: Candidate, peak: Counts, hardest: list[Check]) -> Confir
     if peak not in hourly:  # it was the whole that set the peak, and not any one hour
         hourly[int(hours.work.argmax())] = peak
     return Confirmed(candidate, peak, hourly, timings, hardest)
+
+
+def _by_hour(candidate: Candidate, peak: Counts) -> list[Counts] | Check:
+    """Each hour's fleet, from the busiest down; or the first hour that even the peak's fails."""
+    hours = candidate.hours
+    hourly = [candidate.in_proportion(1, peak)] * len(hours.windows)
+    bearable, too_much = hours.work.max() / peak.replicas, math.inf  # work on each replica
+    for hour in hours.judged + hours.others:
+        check, judged, work = Check(hour), hour in hours.judged, hours.work[hour]
+        guess = min(math.ceil(work / bearable * (1 - 1e-9)), peak.replicas)
+        one_fewer_fails = work > _SURE_TO_FAIL * too_much * (guess - 1)
+        found: Counts | None = candidate.in_proportion(guess, peak)
+        if not judged and peak.replicas == 1:
+            found = peak
+        elif peak.prefill_replicas or not (
+            one_fewer_fails and candidate.passes(Counts(guess), [check])
+        ):
+            found = candidate.smallest_fleet([check], guess, peak.replicas, peak, _HOURLY_SLACK)
+            if found and judged and found.replicas > 1:
+                too_much = work / (found.replicas - 1)
+                bearable = (work / found.replicas + too_much) / 2
+        if found is None and judged:
+            return check
+        hourly[hour] = found or peak
+    return hourly
 
 
 def headroom(confirmed: Confirmed) -> float:

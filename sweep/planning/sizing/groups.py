@@ -21,11 +21,14 @@ from sweep.replay.scenarios import scenarios
 from sweep.replay.summary import STATISTICS
 
 FEWEST_REPLAYED, MOST_REPLAYED = 12, 512
-REQUESTS_TO_SPEND = 1_500_000
+REQUESTS_TO_SPEND = 1_000_000
 """Between those bounds, as many of a chip's configurations meet the busiest hour as this buys."""
 
 LONG_SHOTS = 0.25
 """Beside them, this share again of those that the formulas expect to miss a limit."""
+
+HOPELESS = 1.0
+"""Where not all can be replayed, none is that misses a limit by this share even when it is idle."""
 
 
 class Sized(NamedTuple):
@@ -96,6 +99,9 @@ class GroupSizer:
         serving, others = self.screened.ranked(places, self.demand)
         serving = serving[:budget]
         spare = max(budget - len(serving), int(budget * LONG_SHOTS))
+        if len(others) > spare:
+            hopeful = np.count_nonzero(self.screened.idle_excess[others] < HOPELESS)
+            spare = min(spare, max(int(hopeful), 0 if len(serving) else 1))
         chosen = np.concatenate([serving, others[:spare]])
         if len(chosen) == 0:
             return []

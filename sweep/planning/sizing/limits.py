@@ -82,7 +82,9 @@ def read_limits(grid: Grid) -> Limits:
     }
     criteria = check_goals(goals, quantities | grid_quantities(without_formulas(grid)))
     formulas = {formula.name: formula for formula in grid_formulas(grid)}
-    fixed, replayed, inputs = [], [], []
+    fixed: list[Limit] = []
+    replayed: list[Limit] = []
+    inputs = []
     for limit in criteria.limits:
         own = plain_inputs(needed_for([limit.name], formulas)) or (limit.name,)
         with at("subject_to"):

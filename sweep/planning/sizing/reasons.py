@@ -15,7 +15,7 @@ from sweep.replay.simulation import simulate
 from sweep.replay.summary import STATISTICS
 
 _APART = 1e5  # seconds between requests that must not meet
-_NEAREST = 6  # candidates whose lone requests are timed
+_NEAREST = 3  # candidates whose lone requests are timed
 
 # From the nearest to running to the furthest.
 _FAULTS = {
@@ -23,6 +23,7 @@ _FAULTS = {
     "overloaded": "a replica cannot keep up with any rate",
     "context_too_long": "the requests are longer than the model's context",
     "cache_does_not_fit": "the weights fit, but not the cache of a request",
+    "host_memory_does_not_fit": "the host cannot hold what is offloaded or cached there",
     "weights_do_not_fit": "the weights do not fit in any layout that was tried",
     "not_supported": "the engine does not run these settings on this chip",
     "shard_not_possible": "the model cannot be split in any layout that was tried",
