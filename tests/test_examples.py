@@ -45,3 +45,19 @@ def test_optuna_nears_the_best_of_a_sweep():
     grid = sweep.run(**FIXED, shard=["tp2", "tp4"], batch=range(1, 1025), variables="speed,cost")
     best = float(grid.cost.where(grid.speed >= 50).min())
     assert best * 0.9999 <= found <= best * 1.1
+
+
+def test_pymoo_traces_the_front_of_a_fine_grid():
+    pytest.importorskip("pymoo")
+    found = run("pymoo_population.py")
+    grid = sweep.run(
+        **FIXED,
+        shard="tp2",
+        hardware_price="estimated",
+        batch=range(1, 257),
+        hardware_memory_bandwidth={"min": 1e12, "max": 3e13, "count": 200, "log": True},
+        variables="speed,cost",
+    )
+    for least_speed in (30, 60, 120):
+        best = float(grid.cost.where(grid.speed >= least_speed).min())
+        assert best * 0.99 <= found["cost"][found["speed"] >= least_speed].min() <= best * 1.1

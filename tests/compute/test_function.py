@@ -6,13 +6,17 @@ import numpy as np
 import pytest
 
 import sweep
-from sweep.dataset.results import RESULTS
+from sweep.dataset.results import FUNCTIONS, RESULTS
 from sweep.grid.settings import SETTINGS
 
 DENSE = {"model": "Llama-3.3-70B-Instruct", "hardware": "h100-sxm", "shard": "tp4"}
 MOE = {"model": "DeepSeek-R1", "hardware": "b200", "shard": "tp2-dp8-ep16-pp2"}
 SRAM = {"model": "Qwen3-32B", "hardware": "cerebras-wse3", "shard": "tp2-pp2"}
-SMOOTH = [n for n, r in RESULTS.items() if r.dtype == "float32" and n != "max_batch"]
+SMOOTH = [
+    n
+    for n, r in RESULTS.items()
+    if r.dtype == "float32" and n != "max_batch" and r.needs not in FUNCTIONS
+]
 ROWS = 128  # every batch of differences has this length, so that they share their compiled ops
 LEAST_SCALES = [1.0 if name == "memory_margin" else 1e-30 for name in SMOOTH]  # it crosses zero
 
@@ -44,6 +48,23 @@ CASES = {
     ),
     "moe": (MOE | {"hardware_price": "estimated"}, CHIP),
     "scaled": (MOE | {"precision": "nvfp4"}, CHIP | {"model_scale": 1.7, "model_quality": 0.6}),
+    "reshaped": (
+        DENSE | {"model": "GLM-4.7", "shard": "tp4-pp2", "decoding": "mtp"},
+        {"model_layers": 70.3, "model_width": 4000.5, "model_ffn_width": 1300.5,
+         "model_kv_heads": 6.5, "model_experts": 100.3, "model_active_experts": 5.5},
+    ),
+    "state slots": (DENSE | {"model": "Qwen3.5-27B"}, {"engine_state_slots": 2.5}),
+    "on the host": (
+        DENSE | {"model": "Qwen3-30B-A3B", "shard": "tp1", "offload_kind": "experts"},
+        {"offload": 0.4, "hardware_host_memory": 2e11, "hardware_host_memory_bandwidth": 1e11,
+         "hardware_host_flops": 2e12},
+    ),
+    "real traffic": (
+        DENSE,
+        {"request_rate": 0.7, "input_cv": 0.8, "output_cv": 0.6, "arrival_cv": 1.4,
+         "prefix_hit": 0.3, "host_cache": 1e11, "disk_cache": 1e12},
+    ),
+    "workload": (DENSE | {"workload": "chat"}, {"replicas": 8.5, "workload_scale": 0.7}),
     "sram": (SRAM, CHIP | {"hardware_memory_bandwidth": 2.1e16, "hardware_flops_bf16": 1.25e16}),
     "roofline": (MOE | {"engine": "ideal"}, {"hardware_flops_bf16": 3e19}),
     "offload": (DENSE | {"lengths": "fixed"}, {"offload": 0.3, "hardware_host_bandwidth": 6e10}),
@@ -62,6 +83,8 @@ CASES = {
     "arrivals": (DENSE, {"request_rate": 1.5}),
     "static arrivals": (DENSE | {"batching": "static-timed"}, {"request_rate": 0.5}),
 }  # fmt: skip
+# Only a replay or a bill reads these.
+NO_FORMULA = ("prefill_replicas", "api_input_price", "api_cached_price", "api_output_price")
 EDGES = {
     "batch 1": {"batch": 1.0},
     "no tokens": {"input_tokens": 0.0, "output_tokens": 0.0},
@@ -95,7 +118,8 @@ def cases(*quick):
 
 def test_the_cases_cover_every_numeric_setting():
     covered = set(TRAFFIC).union(*(numbers for _, numbers in CASES.values()))
-    assert covered == {name for name, setting in SETTINGS.items() if setting.numeric}
+    numeric = {name for name, setting in SETTINGS.items() if setting.numeric}
+    assert covered == numeric - set(NO_FORMULA)
 
 
 @pytest.mark.parametrize("case", cases("dense", "scaled", "sram", "draft"))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 import xarray as xr
@@ -99,6 +100,58 @@ def test_an_interval_may_have_no_width():
     assert search(batch={"min": 8, "max": 8}, minimize="cost").batch.item() == 8
 
 
+def test_another_model_and_chip_reuse_the_compiled_step(caplog):
+    search(batch=BATCH, minimize="cost")
+    with jax.log_compiles():
+        other = {"model": "Llama-3.3-70B-Instruct", "hardware": "h200-sxm", "precision": "fp8"}
+        best = search(**other, batch=BATCH, maximize="speed", subject_to="cost <= 2")
+    assert "Compiling" not in caplog.text
+    assert (
+        best.batch
+        == sweep.search(
+            FIXED | other, batch=range(1, 1025), maximize="speed", subject_to="cost <= 2"
+        ).batch
+    )
+
+
+def test_a_formula_is_followed_to_the_optimum_that_calculus_gives():
+    # With p dollars a chip-hour, 2p + 18/p is least at p = 3, and p² ≥ 16 moves that to 4.
+    asked = {"hardware_price": {"min": 0.5, "max": 20}, "derived": {"square": "hardware_price**2"}}
+    bill = "chips * hardware_price + 18 / hardware_price"
+    assert search(**asked, minimize=bill).hardware_price.item() == pytest.approx(3, rel=5e-3)
+    limited = search(**asked, minimize=bill, subject_to="square >= 16")
+    assert 4 <= limited.hardware_price.item() < 4.004
+
+
+@pytest.mark.slow
+def test_under_auto_the_fastest_batch_is_the_first_that_forces_a_wider_layout():
+    asked = {"shard": "auto", "input_tokens": 30_000, "maximize": "speed"}
+    expected = sweep.search(FIXED, batch=range(1, 1025), **asked)
+    assert expected.batch.item() > 1
+    assert search(batch=BATCH, **asked).batch.item() == expected.batch.item()
+
+
+@pytest.mark.slow
+def test_a_searched_shape_is_one_that_can_be_built_and_served():
+    shape = {name: {"min": "0.5x", "max": "2x"} for name in ("model_ffn_width", "model_kv_heads")}
+    served = {"precision": "int4", "shard": "tp4", "batch": 32, "output_tokens": 2000}
+    goals = {"minimize": lambda r: r["cost"], "subject_to": "quality >= 0.67"}
+    best = search(**shape, **served, **goals)
+    # Four chips each need whole groups of 128 weights, and the KV heads must divide 64.
+    listed = {"model_ffn_width": range(12800, 51201, 512), "model_kv_heads": [4, 8, 16]}
+    expected = sweep.search(FIXED | listed | served, **goals)
+    assert [best[name].item() for name in shape] == [expected[name].item() for name in shape]
+
+
+@pytest.mark.slow
+def test_the_shipped_joint_design_sits_on_its_limits():
+    design = sweep.search(GRIDS / "model-and-chip.toml", method="gradient").isel(point=0)
+    assert design.speed >= 1000
+    assert 0.78 <= design.quality < 0.781
+    assert design.quality_estimated
+    assert 0 <= design.memory_margin < 0.01
+
+
 def test_a_model_without_a_score_is_left_out_and_named():
     asked = {"batch": BATCH, "benchmark": "aime-2024", "maximize": "quality", "minimize": "cost"}
     with pytest.warns(sweep.SweepWarning, match="leaves out Llama-3.1-8B"):
@@ -145,6 +198,7 @@ def test_a_search_keeps_within_the_prefill_pools_memory():
     assert smaller.status.item() != 0
 
 
+@pytest.mark.slow
 def test_the_shipped_chip_is_fast_enough_and_has_no_memory_to_spare():
     chip = sweep.search(GRIDS / "chip-design.toml", method="gradient").isel(point=0)
     assert chip.speed >= 1000
