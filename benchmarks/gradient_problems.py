@@ -14,6 +14,7 @@ MODELS = ("Llama-3.3-70B-Instruct", "Qwen3-32B", "Qwen3-30B-A3B", "Qwen3-235B-A2
 CHIPS = ("h100-sxm", "h200-sxm", "b200", "mi300x", "a100-sxm-80gb")
 SHARDS = ["tp2", "tp4", "tp8", "tp8-pp2"]
 GRID_POINTS = 4_000_000
+QUEUEING_POINTS = 400_000  # A point with a request_rate takes far longer to compute.
 # The rest are lowered.
 _SIGNS = {"speed": -1, "throughput": -1, "quality": -1, "input_tokens": -1, "per_watt": -1}
 
@@ -130,6 +131,7 @@ def problem(family: str, seed: int, *, front: bool, points: int = GRID_POINTS) -
     objectives = kind.trade_off if front else (kind.objective,)
     limited = [name for name in kind.limited if name not in objectives]
     variables = {"status", *objectives, *limited} - SETTINGS.keys()
+    points = min(points, QUEUEING_POINTS) if "request_rate" in settings else points
     grid = sweep.run(_fine(settings, points), variables=variables)
     goals = {
         "maximize": [name for name in objectives if name in _SIGNS],
