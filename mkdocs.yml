@@ -39,6 +39,7 @@ nav:
       - search.md
       - optimizers.md
       - design-space.md
+      - model-and-chip.md
       - fleets.md
       - compose.md
       - tasks.md
