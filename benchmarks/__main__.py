@@ -5,7 +5,7 @@ import sys
 
 TOPICS = (
     *("cold", "speed", "accuracy", "search", "gradient", "gradient:known", "gradient:unseen"),
-    *("cluster", "report", "logs", "replay"),
+    *("cluster", "report", "logs", "replay", "real_server"),
 )
 
 if __name__ == "__main__":

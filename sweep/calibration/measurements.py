@@ -14,6 +14,7 @@ from sweep.calibration.measurement_columns import (
 )
 from sweep.calibration.measurement_sources import LOAD, MeasurementSource, is_stated, joined_frame
 from sweep.catalog import chips, models
+from sweep.catalog.local import LOCAL
 from sweep.compute.progress import announce
 from sweep.errors import SweepError, listed, quoted, warn
 from sweep.grid.auto_engine import with_needed_engines
@@ -131,10 +132,10 @@ def _with_a_load(frame: pd.DataFrame, grid: Grid) -> pd.DataFrame:
 
 def _strangers(frame: pd.DataFrame, grid: Grid) -> pd.Series:
     """For each row, any model or chip that it names and that is not here, without going online."""
-    defined = {name.casefold() for name in (*grid.records.models, *grid.records.chips)}
+    defined = {name.casefold() for name in (*grid.records.models, *grid.records.chips, LOCAL)}
 
     def model_known(name: str) -> bool:
-        return models.in_catalog(name) or name.endswith(".json") or _exists(name)
+        return models.in_catalog(name) or name.endswith((".json", ".gguf")) or _exists(name)
 
     found = pd.Series(None, frame.index, dtype=object)
     for column, known in (("hardware", chips.in_catalog), ("model", model_known)):

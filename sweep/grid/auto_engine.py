@@ -25,7 +25,7 @@ def with_needed_engines(columns: Mapping[str, Column]) -> Mapping[str, Column]:
         if isinstance(values := columns.get(name), NameColumn):
             needed = mapped(engine_needed_for, mapped(demand, values))
             if any(needed.values):
-                words = distinct(paired(_unless_given, words, distinct(needed)))
+                words = paired(_unless_given, words, distinct(needed))
     return {**columns, "engine": words}
 
 
