@@ -71,10 +71,12 @@ def compile_cost() -> Figure:
         return timed(lambda: jax.jit(function).lower(numbers).compile()).cpu
 
     jax.jit(lambda x: x + 1)(1.0)  # The compiler's own start-up belongs to neither.
-    forward, backward = seconds(latency), seconds(jax.grad(latency))
+    forward, alone = seconds(lambda given: model(**given)), seconds(latency)
+    backward = seconds(jax.grad(latency))
     return Figure(
         "Compiling `jit(grad(...))` with MTP and a `request_rate`, against the forward function",
-        f"{backward / forward:.1f}× ({backward:.1f} CPU-seconds)",
+        f"{backward / forward:.1f}× ({backward:.1f} CPU-seconds); "
+        f"{backward / alone:.1f}× that of the one result alone",
         "3× or less",
         backward <= 3 * forward,
     )
