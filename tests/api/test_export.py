@@ -221,7 +221,7 @@ def test_a_shell_takes_a_label_as_one_word(engine, tmp_path):
         ({"shard": "tp3"}, "cannot run"),
         (MOE | {"shard": "tp8-ep4"}, "ep must be 1 or tp × dp"),
         (MOE | {"engine": "trtllm"}, "cannot both exceed 1"),
-        ({"hardware": "cerebras-wse3"}, "none of vllm, sglang, trtllm runs on"),
+        ({"hardware": "cerebras-wse3"}, "none of vllm, .* runs on cerebras"),
         ({"hardware": "mi300x", "engine": "trtllm"}, "Choose from vllm, sglang"),
         ({"engine": "ideal"}, "no commands for ideal"),
         ({"batch": [1, 2]}, "several values"),
