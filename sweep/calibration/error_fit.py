@@ -15,9 +15,9 @@ from sweep.physics.predict import predict
 from sweep.physics.records.constants import Errors
 
 EXPECTED_SIZES = {
-    "base": 0.12, "experts": 0.15, "new_layers": 0.15, "slow_links": 0.25, "long_context": 0.08,
+    "base": 0.08, "experts": 0.15, "new_layers": 0.15, "slow_links": 0.25, "long_context": 0.08,
     "large_batch": 0.06, "saturation": 0.2, "speculation": 0.25, "diffusion": 0.3, "offload": 0.3,
-    "new_chip": 0.11, "new_setup": 0.15, "new_vendor": 0.35,
+    "new_chip": 0.11, "new_setup": 0.18, "new_vendor": 0.35,
 }  # fmt: skip
 """Judgements. The fit starts from them, and keeps those that no measurement bears on."""
 
@@ -32,7 +32,7 @@ def coverage_of(published: Published, left_out: str | None = None) -> Coverage:
     labels = published.labels
     timed = np.flatnonzero((labels.use != "dated") & (labels.source != left_out))
     chips = published.measurements.rows.take(timed).values("hardware")
-    return Coverage.of(list(labels.engine[timed]), chips)
+    return Coverage.of(list(labels.engine[timed]), chips, list(labels.source[timed]))
 
 
 def exposures(published: Published) -> pd.DataFrame:

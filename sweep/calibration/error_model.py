@@ -84,9 +84,9 @@ def shared_parts(points: pd.DataFrame) -> tuple[dict[str, np.ndarray], np.ndarra
 def correlations(points: pd.DataFrame, shares: Correlation) -> np.ndarray:
     """The matrix for these points. What no level accounts for is each point's own."""
     common, near = shared_parts(points)
-    matrix = sum(
-        common[level] * (shares.steady[level] + shares.varying[level] * near) for level in LEVELS
-    )
+    matrix = np.zeros(near.shape)
+    for level in LEVELS:
+        matrix += common[level] * (shares.steady[level] + shares.varying[level] * near)
     np.fill_diagonal(matrix, 1.0)
     return matrix
 

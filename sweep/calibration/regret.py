@@ -46,7 +46,8 @@ def regrets(sweeps: pd.DataFrame, measured: pd.DataFrame, predicted: pd.DataFram
         deployments = [own for _, own in workload.groupby(DEPLOYMENT) if own.batch.nunique() > 1]
         if len(deployments) < 2:
             continue
-        speeds = np.geomspace(*(1 / measured.tpot[workload.index]).quantile([0.1, 0.9]), TARGETS)
+        slow, fast = np.quantile(1 / measured.tpot[workload.index], [0.1, 0.9])
+        speeds = np.geomspace(slow, fast, TARGETS)
         real, expected = (
             np.array([_costs_at(speeds, own, times.loc[own.index]) for own in deployments])
             for times in (measured, predicted)

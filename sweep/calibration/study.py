@@ -39,7 +39,7 @@ class Quirk(NamedTuple):
 
 
 def _groups(series: pd.Series, chip: Hardware) -> dict[Hashable, np.ndarray]:
-    groups: dict[Hashable, np.ndarray] = {**priors.groups(series.engine, chip)}
+    groups: dict[Hashable, np.ndarray] = dict(priors.groups(series.engine, chip).items())
     # Each source has its own host, client and version of the engine.
     groups[Quirk((series.source, series.engine))] = SOURCE_SPREAD * priors.SETUP_SPREAD
     # Each checkpoint routes to its experts in its own way, which its config does not tell.

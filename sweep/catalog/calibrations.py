@@ -165,7 +165,7 @@ class Calibration(_Strict):
         longest = max([covered.tokens, *(run.input_tokens + run.output_tokens for run in runs)])
         beyond = {
             "unmeasured chip": new_chip and not setup,
-            "unmeasured engine": new_setup and not new_chip and not setup,
+            "unmeasured engine": new_setup == 1 and not new_chip and not setup,
             "batch": rank_requests > max([covered.rank_requests, *(run.batch for run in runs)]),
             "context": tokens > longest,
         }

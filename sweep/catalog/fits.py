@@ -1,6 +1,7 @@
 """The shipped fits: the offsets of the constants, and how wrong they proved on left-out rows."""
 
 import functools
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -18,32 +19,33 @@ FIT_FILES = {
 """The server engines share no kernels with the desktop ones, and are fitted apart from them."""
 
 NOVELTIES = ("new_chip", "new_setup", "new_vendor")
-"""Terms of the error that apply where nobody measured: the chip, the engine on the chip's family,
-or any chip of that vendor. Together they are `Errors.unmeasured`."""
+"""Terms of the error for want of measurements: of the chip, of the engine on the chip's family,
+and of any chip of that vendor. Together they are `Errors.unmeasured`."""
 
 
 class Coverage(BaseModel):
     """What current software was timed on."""
 
     chips: list[str] = []
-    setups: list[str] = []  # as "engine on family"
+    setups: dict[str, int] = {}  # the number of sources, by "engine on family"
     vendors: list[str] = []
     rank_requests: float = 0.0  # on one dp rank; these two are what 99% of the rows stay within
     tokens: float = 0.0  # of one request
 
     @classmethod
-    def of(cls, engines: list[str], chips: list[Hardware]) -> "Coverage":
+    def of(cls, engines: list[str], chips: list[Hardware], sources: list[str]) -> "Coverage":
+        timed = sorted(set(zip(map(priors.setup_name, engines, chips), sources, strict=True)))
         return cls(
             chips=sorted({chip.id for chip in chips}),
-            setups=sorted(set(map(priors.setup_name, engines, chips))),
+            setups=Counter(setup for setup, _ in timed),
             vendors=sorted({chip.vendor for chip in chips}),
         )
 
-    def novelties(self, engine: str, chip: Hardware) -> tuple[bool, bool, bool]:
-        """Whether each of `NOVELTIES` applies."""
+    def novelties(self, engine: str, chip: Hardware) -> tuple[float, float, float]:
+        """How much of each of `NOVELTIES` applies. A setup grows familiar source by source."""
         return (
             chip.id not in self.chips,
-            priors.setup_name(engine, chip) not in self.setups,
+            (1 + self.setups.get(priors.setup_name(engine, chip), 0)) ** -0.5,
             chip.vendor not in self.vendors,
         )
 

@@ -38,7 +38,7 @@ PRIORS = {
     # Shares of the data sheet. Uneven routing skips up to a fifth of the experts that even routing
     # reads, so the ceiling on their bandwidth is what keeps every engine behind the ideal one.
     "weight_bandwidth": Prior(0.86, 1, 0.15, 0.2, 0.25),
-    "dense_compute": Prior(0.72, 1, 0.15, 0.2, 0.3),
+    "dense_compute": Prior(0.79, 1, 0.3, 0.2, 0.3),
     "expert_bandwidth": Prior(0.72, 0.82, 0.2, 0, 0.4),
     "expert_compute": Prior(0.4, 1, 0.2, 0, 0.25, checkpoint=0.3),
     "cache_bandwidth": Prior(0.78, 1, 0.2, 0.3, 0.3),
@@ -49,8 +49,8 @@ PRIORS = {
     "padded_heads": Prior(64, 128, 0.3, 0.3, 0.3),
     "shared_saving": Prior(0.6, 1, 0.6),
     # What narrow formats lose of their nominal gain.
-    "fp8_shortfall": Prior(0.17, 1, 0.25, 0.3, 0.2),
-    "fp4_shortfall": Prior(0.13, 1, 0.25, 0.3, 0.2),
+    "fp8_shortfall": Prior(0.24, 1, 0.4, 0.3, 0.2),
+    "fp4_shortfall": Prior(0.16, 1, 0.25, 0.3, 0.2),
     "fp4_reading": Prior(0.2, 3, 0.3, 0.2, 0.2),
     "dense_unpacking": Prior(0.15, 3, 0.1, 0.1, 0.1),
     "expert_unpacking": Prior(0.35, 3, 0.2, 0.3, 0.2),

@@ -76,9 +76,9 @@ def compare(
         goals = options.goals(maximize, minimize, subject_to, None)
         found = sweep.compare(narrowed(result, arguments.settings), **goals)
     save(found, out)
-    stored = out is not None and is_store(out)
-    view = partial(comparison_text, source=out if stored else path, numbered=stored or numbered)
-    show(found, format, view)
+    if out is not None and is_store(out):
+        path, numbered = out, True
+    show(found, format, partial(comparison_text, source=path, numbered=numbered))
 
 
 def calibrate(
