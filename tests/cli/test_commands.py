@@ -331,6 +331,8 @@ def test_plan_adds_up_its_tiers(cli):
     chips = sum(float(row["chips"]) for row in rows)
     out = cli("plan", shipped_grids()["fleet"]).out
     assert f"In all: {chips:.0f} chips" in out
+    header = next(line for line in out.split("\n") if line.startswith("tier ")).split()
+    assert len(header) == len(set(header))
     for tier in {row["tier"] for row in rows}:
         main = max((row for row in rows if row["tier"] == tier), key=lambda r: float(r["demand"]))
         note = next(line for line in out.split("\n") if line.startswith(f"{tier}:"))

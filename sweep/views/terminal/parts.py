@@ -81,7 +81,8 @@ def fleet_text(fleet: xr.Dataset, width: int) -> str:
         cells = map(trimmed if name in ("replicas", "chips", "demand") else figure, rows[name])
         return Column(header, list(cells), numeric=True, optional=optional)
 
-    settings = _telling_settings(rows.drop(columns="request_rate"), ("hardware", "shard", "batch"))
+    chosen = rows.drop(columns=["request_rate", "replicas"])
+    settings = _telling_settings(chosen, ("hardware", "shard", "batch"))
     columns = [
         *(setting_column(name, rows) for name in ("tier", *settings)),
         figures("replicas", "replicas"),
