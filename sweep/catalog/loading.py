@@ -80,10 +80,16 @@ def tower_bytes(engine: ServingEngine, model: Architecture) -> float:
     return 2.0 * model.tower_parameters * engine.loads_towers
 
 
+def draft_to_load(decoding: str, named: Architecture | None) -> Architecture | None:
+    """`named`, if it suits the decoding. EAGLE-3 takes a head of one layer, not a whole model."""
+    return None if named is None or (decoding == "eagle3" and named.layers > 1) else named
+
+
 def has_draft(engine: ServingEngine, decoding: str, draft: Architecture | None) -> bool:
     """Whether the engine has all that it needs for this decoding. Only `mtp` comes with a model."""
     if decoding == "plain":
         return True
+    draft = draft_to_load(decoding, draft)
     named = draft is not None and exists(draft)
     return decoding in engine.decodings and (decoding == "mtp" or named)
 

@@ -91,8 +91,9 @@ def launch_gaps(grid: Grid) -> list[str]:
             "known, and it cannot make one as it loads"
         )
     if not loading.has_draft(engine, decoding, value_of(grid, "decoding_draft")):
+        draft = "a one-layer draft" if decoding == "eagle3" else "the draft"
         gaps.append(
-            f"decoding={decoding} needs a checkpoint of the draft, named as decoding_draft"
+            f"decoding={decoding} needs a checkpoint of {draft}, named as decoding_draft"
             if decoding in engine.decodings
             else f"{engine.title} cannot give this model decoding={decoding}"
         )

@@ -226,7 +226,8 @@ def _as_argument(name: str) -> str:
 def deployment(grid: Grid, outcome: Outcome) -> Deployment:
     """Of a grid of one configuration that runs."""
     labels, config, engine = labels_of(grid), resolved_configuration(grid), engine_of(grid)
-    model, draft = value_of(grid, "model"), value_of(grid, "decoding_draft")
+    model = value_of(grid, "model")
+    draft = loading.draft_to_load(labels["decoding"], value_of(grid, "decoding_draft"))
     vendor, workload = value_of(grid, "hardware").vendor, value_of(grid, "workload")
     found = loading.checkpoint_for(engine, model, labels["precision"], vendor)
     checkpoint = found or loading.conversion(engine, model, labels["precision"])

@@ -246,6 +246,14 @@ def test_speculation_offload_and_arrivals_reach_the_commands():
     assert option(serve, "--speculative-num-draft-tokens") == "6"
 
 
+def test_a_whole_model_is_not_launched_as_an_eagle_head():
+    named = DENSE | {"decoding_draft": "Qwen3-0.6B"}
+    found = sweep.run(named, decoding=["draft", "eagle3"])
+    assert found["launchable"].values.tolist() == [1, 0]
+    serve = commands(sweep.export(**named, decoding="eagle3"))[0]
+    assert json.loads(option(serve, "--speculative-config"))["model"] == "DRAFT_CHECKPOINT"
+
+
 def test_long_tailed_lengths_are_sent_as_a_trace(tmp_path):
     traffic = {"input_tokens": 2000, "prefix_hit": 0.4, "input_cv": 1.0, "output_cv": 0.7}
     script = sweep.export(**DENSE | {"hardware": "b300"}, **traffic, batch=500)
