@@ -29,7 +29,8 @@ def observed(choices: Choices) -> Observed | None:
     def as_logged(setting: str) -> Array:
         """A result gives the workload's own figure back as a setting, perhaps rounded."""
         own = each(SUPPLIED[setting])
-        return each(bool) * (abs(choices.amount(setting) - own) <= 1e-5 * own)
+        gap = choices.amount(setting) - own
+        return each(bool) * (gap * gap <= 1e-10 * own * own)
 
     found = Observed(
         workload=np.asarray(workloads.index, float),
@@ -80,8 +81,8 @@ def _hit_rates(workload: Workload) -> np.ndarray | None:
 
 
 def _backlog(workload: Workload) -> np.ndarray | None:
-    return workload.bursts and np.log(FEW + np.array(workload.bursts.backlog))
+    return np.log(FEW + np.array(workload.bursts.backlog)) if workload.bursts else None
 
 
 def _neighbours(workload: Workload) -> np.ndarray | None:
-    return workload.bursts and np.log(FEW + np.array(workload.bursts.neighbours))
+    return np.log(FEW + np.array(workload.bursts.neighbours)) if workload.bursts else None

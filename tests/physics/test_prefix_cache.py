@@ -102,6 +102,7 @@ def test_an_idle_conversation_keeps_its_cache_as_often_as_an_lru_would(tool_time
     agent |= {"request_rate": 0.1, "lengths": "fixed"}
     task = sweep.run(**agent, task_steps=2, task_tool_time=tool_time)
     hit = lru_hit_rate(idle=round(0.1 * tool_time), room=40)
+    assert task.cache_hit.item() == pytest.approx(hit * 4010 / 8010, abs=0.005)
     second = sweep.run(**agent | {"input_tokens": 4010}, prefix_hit=hit)
     working = task.task_time.astype(float) - 2 * tool_time
     assert working == pytest.approx((task.latency + second.latency).item(), rel=0.02)
@@ -121,7 +122,7 @@ def test_a_workload_gives_the_same_results_compiled_and_in_blocks(monkeypatch):
     grid = holding(2**17) | {"workload": ["chat", conversations(), "none"], "batch": 32}
     grid |= {"request_rate": [0.2, 0.7, 2.0, 6.0], "host_cache": 1e10}
     whole = sweep.run(**grid)
-    monkeypatch.setattr(job, "FEW_POINTS", 0)
+    monkeypatch.setattr(job, "NUMPY_POINTS", 0)
     monkeypatch.setattr(job, "BLOCK_POINTS", 4)
     xr.testing.assert_allclose(sweep.run(**grid), whole, rtol=1e-3, atol=1e-6)
 
@@ -130,8 +131,9 @@ def test_a_workload_gives_the_same_results_compiled_and_in_blocks(monkeypatch):
 def test_the_tails_under_a_log_have_the_gradient_of_their_differences():
     function = sweep.function(**LLAMA, workload=conversations(), batch=32)
 
+    @jax.jit
     def tail(rate):
         return function(request_rate=rate)["ttft_p99"]
 
-    difference = (tail(9.05) - tail(8.95)) / 0.1
-    assert jax.grad(tail)(9.0) == pytest.approx(difference, rel=0.05)
+    difference = float(tail(9.05) - tail(8.95)) / 0.1
+    assert float(jax.jit(jax.grad(tail))(9.0)) == pytest.approx(difference, rel=0.05)

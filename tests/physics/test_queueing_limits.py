@@ -71,6 +71,7 @@ def results(kind, point):
         service = open_static(*shared, decode, Static(0.0, float(kind == "static-timed"), 0.5))
     found = service._asdict() | {"token": service.token.total}
     tails = found.pop("ttft_tails")
+    del found["short_answers"]  # only a log has any
     return found | {"ttft_p95": tails.p95, "ttft_p99": tails.p99}
 
 

@@ -64,7 +64,7 @@ def _open_loop(
         apart = decode_only(worker, decode), handed_over, long_prompt_delays(config, prefiller)
         together = steps, before, long_prompts
         steps, before, long_prompts = choose(config.disaggregated.used, apart, together)
-    service = open_continuous(worker, rate, batches, materialize(steps), before, long_prompts)
+    service = open_continuous(worker, rate, batches, *materialize((steps, before, long_prompts)))
     if config.static is not None:
         in_batches = open_static(worker, rate, batches, decode, config.static)
         service = choose(config.static.full + config.static.timed, in_batches, service)

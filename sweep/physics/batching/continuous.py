@@ -113,14 +113,14 @@ def continuous(replica: Replica) -> Service:
     busy = arriving / (arriving + HALF_BUSY)
     admission = admission + constants.admission_stalls * prefill.step * busy
     queued = backlog * (prefill.own + (replica.steps - 1) * step_time) / (1 + others)
-    before, in_wave = front_end_time(replica) + admission, 0.0
+    in_wave: Array = 0.0
     if in_waves is not None:
         # In a wave, half of the prompts go before a request's own, and half stall it after.
         half = in_waves * everyone_else / 2 * materialize(replica.packed())
         stalled = (1 - in_waves) * stalled + half * per_step
         queued, in_wave = (1 - in_waves) * queued, half * (1 + per_step)
     # A request that has to queue anyway passes the front end and is admitted meanwhile.
-    ttft = roofline(before, queued) + in_wave + prefill.own
+    ttft = roofline(front_end_time(replica) + admission, queued) + in_wave + prefill.own
     token = parts._replace(prefill=stalled).times(1 / replica.stride.kept)
     token = token._replace(prefill=materialize(token.prefill))
     service = closed_loop(replica, materialize(ttft), token)

@@ -48,11 +48,11 @@ def with_prompts(replica: Replica, batches: Batches, decode: TimeBreakdown) -> S
     )
     return Steps(
         table,
-        row(prefill.own, 0),
-        packed,
-        _prompts_a_step(replica),
-        replica.prompt_tokens,
-        admission_steps(replica),
+        lone_prompt=row(prefill.own, 0),
+        packed=packed,
+        prompts_a_step=_prompts_a_step(replica),
+        prompt_tokens=replica.prompt_tokens,
+        admission_steps=admission_steps(replica),
     )
 
 
@@ -110,7 +110,7 @@ def open_continuous(
     service_time = materialize(
         table.first_step + open_batch.later_steps(replica) * table.step.total
     )
-    met = laws.arrivals(rate, cap / row(service_time, -1))
+    met = materialize(laws.arrivals(rate, cap / row(service_time, -1)))
 
     # A request decodes beside the prompts that it waited behind, and as many that waited behind it.
     queued = 2 * _behind_prompts(replica, steps, table, met.rate, cap).mean
@@ -134,7 +134,7 @@ def open_continuous(
     )
     unhindered = before + seen.running.group_time
     return Service(
-        ttft=unhindered + waits.mean,
+        ttft=materialize(unhindered + waits.mean),
         token=seen.running.step.times(1 / replica.stride.kept),
         rate=rate,
         busy=stages_in_use,
