@@ -100,3 +100,9 @@ def test_offload_has_a_slope():
     slope = jax.grad(lambda share: model(offload=share)["tpot"])(0.8)
     step = model(offload=0.85)["tpot"] - model(offload=0.75)["tpot"]
     assert float(slope) == pytest.approx(float(step) / 0.1, rel=0.01)
+
+
+def test_auto_offloads_nothing_from_unified_memory():
+    point = MIXTURE | {"hardware": "m4-10core", "offload_kind": "experts"}
+    assert sweep.explain(**point, offload="auto").status == "weights_do_not_fit"
+    assert sweep.explain(**point, offload=0.9).status == "not_supported"

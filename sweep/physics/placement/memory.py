@@ -260,6 +260,10 @@ def memory(config: Configuration, pool: Pool, traffic: Traffic) -> Memory:
         most = can_move.weights + can_move.cache * cache
         # A sliver more than the least, so that rounding cannot leave the cache short.
         excess = weights + cache - room * (1 - 1e-4)
+        if config.offload.host is not None:
+            # A Mac or a CPU has no host apart from itself, so what is too large does not fit.
+            no_host = config.offload.host.computes * (pool.chip.host_bandwidth == 0)
+            excess = xp.where(no_host > 0, 0.0, excess)
         share = offload.share(config.offload, config.model, excess, most)
         weights, on_host, kept = (
             weights - share * can_move.weights,

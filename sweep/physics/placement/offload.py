@@ -29,7 +29,7 @@ def share(offload: Offload, model: Model, excess: Array, most: Array) -> Array:
     """`offload` as a number. `auto` must move `excess` bytes, of the `most` that can move."""
     found = offload.share
     if offload.auto is not None:
-        least = xp.clip(excess / at_least(most, 1.0), 0, 1)
+        least: Array = xp.clip(excess / at_least(most, 1.0), 0, 1)
         if offload.host is not None:
             # The host computes whole layers, or all the experts of a layer.
             count = xp.where(offload.host.experts > 0, model.expert_layers, model.layers)
@@ -52,7 +52,8 @@ def host_load(config: Configuration, pool: Pool, from_each_chip: Array) -> HostL
         return HostLoad(0.0, 0.0)
     chips = pool.shard.tp * pool.shard.pp * pool.shard.dp
     on_a_host = at_most(chips, pool.chip.host_chips)
-    offloaded, cache = from_each_chip * on_a_host, 0.0
+    offloaded = from_each_chip * on_a_host
+    cache: Array = 0.0
     if config.cache_tiers is not None:
         cache = config.cache_tiers.host * on_a_host / chips * (pool.chip.host_bandwidth > 0)
     return HostLoad(offloaded + cache, offloaded + cache * (1 - pool.chip.host_assumed))
