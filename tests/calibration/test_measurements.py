@@ -120,7 +120,11 @@ def test_a_table_past_the_limit_is_refused_before_its_end_is_read(tmp_path):
 
 def test_a_run_with_layers_on_the_host_needs_its_share(tmp_path):
     test = {"model_type": "qwen3 32B Q8_0", "n_gpu_layers": 40, "n_gen": 32, "avg_ts": 5}
-    (tmp_path / "bench.json").write_text(json.dumps([test]))
+    (tmp_path / "bench.json").write_text(json.dumps([test, test | {"n_gpu_layers": -1}]))
+    # Of 64 layers and the head, 40 are on the chip.
+    assert read_measurements(tmp_path / "bench.json", SETUP).rows.values("offload") == [25 / 64, 0]
+
+    (tmp_path / "bench.json").write_text(json.dumps([test | {"no_kv_offload": True}]))
     with pytest.raises(SweepError, match="run 1: part of the model may have run on the host"):
         read_measurements(tmp_path / "bench.json", SETUP)
     assert read_measurements(tmp_path / "bench.json", SETUP | {"offload": 0.4}).rows.count == 1

@@ -53,7 +53,7 @@ def test_each_format_names_its_arithmetic():
     assert stored["bf16"] == Format(2)
     assert stored["fp8"] == Format(1, narrow=1, fp8=1)
     assert stored["int8"] == Format(1, narrow=1, int8=1)
-    assert stored["int4"][1:] == (1, 0, 0, 0)
+    assert stored["int4"][1:] == (1, 0, 0, 0, 0)
 
 
 def test_four_bit_floats_leave_the_attention_of_a_mixture_as_it_was():

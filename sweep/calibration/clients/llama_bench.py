@@ -102,14 +102,14 @@ class LlamaBench(Fields):
 
     def _offload(self) -> dict[str, object]:
         """A count of layers becomes a share once the model is known. A pattern needs the user."""
-        some_layers = self.gpu_layers < _ALL_LAYERS
+        some_layers = 0 <= self.gpu_layers < _ALL_LAYERS  # -1 stands for all of them
         patterns = self.overrides != "none"
         if not (some_layers or self.n_cpu_moe or patterns or self.no_kv_offload):
             return {}
         kind = "experts" if self.n_cpu_moe or patterns else "layers"
         counted = not (patterns or self.no_kv_offload or (some_layers and self.n_cpu_moe))
-        count = counted and (self.n_cpu_moe or self.gpu_layers)
-        return {"flag": OFFLOAD_FLAG, "offload_kind": kind, LAYER_COUNT: count}
+        count = {LAYER_COUNT: self.n_cpu_moe or self.gpu_layers} if counted else {}
+        return {"flag": OFFLOAD_FLAG, "offload_kind": kind, **count}
 
 
 class _Speed(Fields):

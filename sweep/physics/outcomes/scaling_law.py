@@ -29,7 +29,7 @@ def dense_equivalent(total: Array, active: Array) -> Array:
     experts = at_least((13 * per(total, active) - 4) / 9, 1.0)
     log_e = xp.log(1 / (1 / (experts - 1 + 1 / (1 / _E_START - 1 / _E_MAX)) + 1 / _E_MAX))
     dense = math.log(_E_START)
-    size_term = _A * xp.exp(_DELTA * log_e + (_ALPHA + _GAMMA * log_e) * xp.log(active))
+    size_term: Array = _A * xp.exp(_DELTA * log_e + (_ALPHA + _GAMMA * log_e) * xp.log(active))
     size_term = at_least(size_term + _data_term(log_e) - _data_term(dense), _LEAST_SIZE_TERM)
     return xp.exp((xp.log(size_term / _A) - _DELTA * dense) / (_ALPHA + _GAMMA * dense))
 

@@ -113,7 +113,8 @@ def _thresholds(config: Configuration, pool: Pool, traffic: Traffic) -> list[Arr
     if pool.engine.one_stage_busy is not None:
         # Such an engine splits by layers unless it is told otherwise.
         widest = xp.where(pool.engine.one_stage_busy > 0, 1.0, widest)
-    thresholds, narrower = [], (in_one[0], in_any[0])
+    thresholds: list[Array] = []
+    narrower = in_one[0], in_any[0]
     for doublings in range(1, DOUBLINGS + 1):
         before_stages = (2**doublings <= widest) | no_pipeline
         usable = allowed[doublings]

@@ -203,7 +203,8 @@ def needs(config: Configuration, pool: Pool, traffic: Traffic) -> Needs:
     weights = weight_bytes(model, config.formats, shard)
     weights = weights._replace(embedding=weights.embedding + pool.limits.tower_bytes / shard.tp)
     own = _sequence_needs(_stage_caches(model, shard), config.kv_bytes, shard, traffic)
-    (prefix, tokens, state), draft_weights = own, 0.0
+    prefix, tokens, state = own
+    draft_weights: Array = 0.0
     if config.decoding is not None:
         draft, used = config.decoding.draft, config.decoding.speculative
         small = weight_bytes(draft.model, draft.formats, shard)

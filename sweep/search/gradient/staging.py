@@ -49,7 +49,7 @@ class Staged:
         operands = [*(one for step in traced.eqns for one in step.invars), *traced.jaxpr.outvars]
         # A jaxpr's text may abbreviate a literal's value.
         literals = (np.asarray(one.val).tobytes() for one in operands if isinstance(one, Literal))
-        identity = (str(traced.jaxpr), *literals)
+        identity = (str(traced.jaxpr).encode(), *literals)
         self._arithmetic = _Arithmetic(traced.jaxpr, jax.tree.structure(result), identity)
 
     def of(self, combinations: np.ndarray) -> Callable[[jax.Array], Any]:
