@@ -28,6 +28,9 @@ LEVELS = {
 DOUBLINGS = {"batch": 3.0, "input_tokens": 4.0, "output_tokens": 6.0}
 """How far each quantity must move for a varying share to lose 40% of its correlation."""
 
+SAME_PLACE = 0.99
+"""Points this near each other differ by less than a third in their batch."""
+
 TAIL = 5.0
 """Degrees of freedom of the Student's t that errors follow. Now and then one is far off."""
 
@@ -91,6 +94,20 @@ def correlations(points: pd.DataFrame, shares: Correlation) -> np.ndarray:
     return matrix
 
 
+def _runs(calibration: Calibration) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"engine": setup.engine, "chip": setup.chip, **run.model_dump()}
+        for setup in calibration.setups
+        for run in setup.runs
+    )
+
+
+def already_run(points: pd.DataFrame, calibration: Calibration) -> np.ndarray:
+    """Whether the calibration has a run of each point, at nearly its batch and lengths."""
+    common, near = shared_parts(pd.concat([points, _runs(calibration)], ignore_index=True))
+    return (common["layout"] & (near > SAME_PLACE))[: len(points), len(points) :].any(axis=1)
+
+
 def posterior(points: pd.DataFrame, calibration: Calibration) -> tuple[np.ndarray, np.ndarray]:
     """The mean and covariance of `log(true / predicted)`, given a calibration's runs.
 
@@ -99,11 +116,7 @@ def posterior(points: pd.DataFrame, calibration: Calibration) -> tuple[np.ndarra
     user's servers is slow, the next probably is too.
     """
     shares = shipped_fit(points.engine.mode()[0]).correlation
-    runs = pd.DataFrame(
-        {"engine": setup.engine, "chip": setup.chip, **run.model_dump()}
-        for setup in calibration.setups
-        for run in setup.runs
-    )
+    runs = _runs(calibration)
     if runs.empty:
         return np.zeros(len(points)), correlations(points, shares)
     prior, own = correlations(pd.concat([points, runs], ignore_index=True), shares), len(points)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from sweep.calibration.error_model import COVERAGE
+from sweep.calibration.error_model import COVERAGE, already_run, features
 from sweep.calibration.measurements import rows_with_engines
 from sweep.calibration.possible_results import rule_for, true_over_predicted
 from sweep.compute.points import read_rows, row_configuration, row_results
@@ -83,7 +83,9 @@ def comparison(points: xr.Dataset, goals: Goals) -> xr.Dataset:
     for name in (one for one in criteria.goals.names if one not in points.variables):
         points[name] = (POINT, np.median(values[name], axis=0), possible[name].attrs)
     points = with_recorded_goals(points, criteria.goals.document())
-    return points.assign_attrs({MEASURE_NEXT: _most_telling(wins, runs.any(axis=0), factors)})
+    measured = already_run(features(rows), rows.grid.calibration)
+    following = _most_telling(wins, runs.any(axis=0), measured, factors)
+    return points.assign_attrs({MEASURE_NEXT: following})
 
 
 def _possible(
@@ -143,10 +145,13 @@ def _wins(scores: np.ndarray) -> np.ndarray:
     return best / best.sum(axis=1, keepdims=True).clip(min=1)
 
 
-def _most_telling(wins: np.ndarray, runs: np.ndarray, factors: Mapping[str, np.ndarray]) -> int:
+def _most_telling(
+    wins: np.ndarray, runs: np.ndarray, measured: np.ndarray, factors: Mapping[str, np.ndarray]
+) -> int:
     """The point whose measured times leave the least entropy in which point wins, if any does.
 
-    Only a point with a chance to win is worth a benchmark, unless none has one.
+    Only a point with a chance to win is worth a benchmark, unless none has one. One that was
+    `measured` before comes last.
     """
     chances = wins.mean(axis=0)
     likely = np.flatnonzero(chances >= chances.max() / 20 if chances.any() else runs)
@@ -160,5 +165,7 @@ def _most_telling(wins: np.ndarray, runs: np.ndarray, factors: Mapping[str, np.n
         joint = np.equal.outer(np.unique(cell), cell) @ outcomes / len(wins)
         return float(special.entr(joint).sum() - special.entr(joint.sum(axis=1)).sum())
 
-    ranked = sorted(likely.tolist(), key=lambda at: (round(entropy_after(at), 6), -chances[at]))
+    ranked = sorted(
+        likely.tolist(), key=lambda at: (measured[at], round(entropy_after(at), 6), -chances[at])
+    )
     return ranked[0] if ranked else 0

@@ -152,8 +152,9 @@ def test_a_refusal_is_a_miss_and_a_stranger_is_skipped():
         "tpot": 0.007,
         "flag": [None, None, None, None, "suspect"],
     }
+    load = {"batch": 1, "input_tokens": 1024, "output_tokens": 256}
     with pytest.warns(sweep.SweepWarning, match="no-such-model"):
-        found = sweep.validate(table, hardware="h100-sxm", shard="tp1")
+        found = sweep.validate(table, hardware="h100-sxm", shard="tp1", **load)
     (row,) = scoring.summary(found).itertuples()
     assert (row.rows, row.coverage, row.median) == (3, pytest.approx(1 / 3), np.inf)
     assert (found.attrs["skipped"], found.attrs["flagged"]) == (1, 1)

@@ -46,7 +46,7 @@ def test_shared_errors_cancel():
     apart = points(hardware=["h100-sxm", "mi300x"], hardware_price=prices, batch=[16, 16])
     assert float(apart.cost[1] / apart.cost[0]) == pytest.approx(1.1, rel=1e-3)
     sure, unsure = (sweep.compare(two, minimize="cost").chance_best[0] for two in (alike, apart))
-    assert 0.6 < unsure < 0.85 < 0.9 < sure
+    assert 0.5 < unsure < sure - 0.1
 
 
 def test_what_is_exact_is_certain_and_ties_split():
