@@ -13,7 +13,7 @@ from sweep.calibration.published import KINDS, SERVERS
 from sweep.calibration.scoring import statistics
 from sweep.compute.points import row_results
 
-ROWS_A_SOURCE = 14
+ROWS_A_SOURCE = 4
 METRICS = ("tpot", "ttft")
 
 

@@ -35,6 +35,8 @@ USUAL_ROW_WEIGHT = 30.0
 SPREAD = 5.0 * np.maximum(priors.SETUP_SPREAD, 0.5)
 """The prior deviation of each constant's z, for each unit of `uncertainty` and with one row."""
 
+MOST_WIDENING = 10.0
+
 LEAST_TO_JUDGE = 4
 """With this many rows, a fit that predicts its held-out rows no better than before is dropped."""
 
@@ -120,7 +122,8 @@ def narrowings(setup: Setup, held_out: np.ndarray, uncertainty: np.ndarray) -> d
         for name, points in probes.items()
     }
     return {
-        name: round(float(np.clip(least, np.sqrt(own), 3)), 3) for name, own in variances.items()
+        name: round(float(np.clip(least, np.sqrt(own), MOST_WIDENING)), 3)
+        for name, own in variances.items()
     }
 
 

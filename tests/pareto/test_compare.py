@@ -90,12 +90,13 @@ def test_the_next_benchmark_is_of_the_least_known_contender_and_then_of_its_riva
         / points(hardware=chips, hardware_price=[4.5, 1, 1], batch=[16] * 3).cost.values
     )
     table = {"hardware": chips, "hardware_price": prices, "batch": [16] * 3}
-    assert sweep.compare(points(**table), minimize="cost").attrs["measure_next"] == 1
+    before = sweep.compare(points(**table), minimize="cost")
+    assert before.attrs["measure_next"] == 1
     runs = {"hardware": "gaudi3", "batch": 16, "tpot": rivals.tpot.values[[1, 1, 1]]}
     after = sweep.evaluate(table, **LLAMA, calibration=sweep.calibrate(runs, **LLAMA))
     found = sweep.compare(after, minimize="cost")
     assert found.attrs["measure_next"] == 0
-    assert found.high[1] / found.low[1] < found.high[0] / found.low[0]
+    assert found.high[1] - found.low[1] < (before.high[1] - before.low[1]) / 3
 
 
 def test_one_slow_server_makes_the_unmeasured_ones_likelier_to_be_slow():
