@@ -37,7 +37,7 @@ def with_formulas(
         return dataset
 
     by_key = {folded_key(name): variable for name, variable in held.items()} | held
-    inputs = {}
+    inputs: dict[str, xr.Variable] = {}
     for formula in formulas.values():
         with at(formula.place):
             inputs |= {n: _number(n, by_key) for n in formula.inputs if n not in formulas}

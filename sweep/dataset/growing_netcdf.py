@@ -10,7 +10,7 @@ import io
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ClassVar
 
 import h5netcdf
 import h5py
@@ -27,7 +27,7 @@ _PLACEHOLDER_MARK = b"\0a chunk"  # No metadata starts so, and no chunk is short
 
 
 class GrowingNetcdf:
-    needs_addresses = True
+    needs_addresses: ClassVar[bool] = True
 
     def __init__(self, scratch: Path, outline: Outline) -> None:
         self._scratch = scratch

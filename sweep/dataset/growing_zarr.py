@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import xarray as xr
@@ -18,7 +18,7 @@ _STORE = "store"  # within the scratch folder, which also holds the chunks that 
 
 
 class GrowingZarr:
-    needs_addresses = False
+    needs_addresses: ClassVar[bool] = False
 
     def __init__(self, scratch: Path, outline: Outline) -> None:
         zarr_store.require_zarr()

@@ -108,7 +108,8 @@ def _engine(choices: Choices, chips: NameColumn) -> Engine:
         uniform = look_up(lambda engine: engine.timing == "roofline", engines)
         numbers = numbers._replace(uniform_routing=uniform)
     unused = (flag for flag in ENGINE_FLAGS if not any(getattr(e, flag) for e in engines.values))
-    return numbers._replace(**dict.fromkeys(unused))
+    absent: dict[str, Any] = dict.fromkeys(unused)
+    return numbers._replace(**absent)
 
 
 def _pool(choices: Choices, chips: NameColumn, layouts: NameColumn, chip: Chip, role: str) -> Pool:

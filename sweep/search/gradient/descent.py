@@ -50,7 +50,8 @@ class Descents(NamedTuple):
     targets: Targets
 
     def take(self, which: np.ndarray) -> "Descents":
-        return Descents(*(part[which] for part in self[:3]), self.targets.take(which))  # type: ignore[index]
+        arrays = self.combinations[which], self.positions[which], self.layouts[which]
+        return Descents(*arrays, self.targets.take(which))
 
 
 class _Block(NamedTuple):

@@ -153,7 +153,7 @@ def goal_table(
     ]
     for limit in criteria.limits:
         comparison, (guide, guide_bound) = limit.constraint.comparison, _guide(limit)
-        accepts = [int(COMPARISONS[comparison](value, 0)) for value in (-1, 0, 1)]
+        below, equal, above = [int(COMPARISONS[comparison](value, 0)) for value in (-1, 0, 1)]
         # A label has no slope, and a limit on a setting has moved the end of its interval already.
         unguided = limit.name in SETTINGS or criteria.quantities[limit.name].codes
         directions = (0,) if unguided else _DIRECTIONS[comparison]
@@ -162,7 +162,7 @@ def goal_table(
         scale = _scale(sample[guide], knee)
         constraints += [
             Constraints(
-                names.index(limit.name), limit.bound, *accepts,
+                names.index(limit.name), limit.bound, below, equal, above,
                 names.index(guide), guide_bound, direction, slack, knee, scale,
             )
             for direction in directions

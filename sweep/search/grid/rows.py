@@ -7,6 +7,7 @@ other axes lie whole inside each row, where they still broadcast.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -69,7 +70,9 @@ class GridRows:
             along if array.shape[first + axis] > 1 else np.zeros(1, int)
             for axis, along in zip(self.across, self._index(rows), strict=True)
         ]
-        return np.ascontiguousarray(moved[(*[slice(None)] * first, *(index or [None]))])
+        key: list[Any] = [slice(None)] * first
+        key += index if index else [np.newaxis]
+        return np.ascontiguousarray(moved[tuple(key)])
 
     def places(self, rows: np.ndarray, inside: Sequence[np.ndarray]) -> np.ndarray:
         """Flat indices in the grid, from each point's row and its indices within the row."""

@@ -32,7 +32,7 @@ def serve(plan: Deployment, worker: Worker) -> list[Step]:
         "--attn-dp-size": above_one(layout.dp),
         "--ep-size": above_one(layout.ep),
         # Its expert groups must be equal, so copies of some experts fill them up.
-        "--ep-num-redundant-experts": -round(plan.model.numbers().experts) % layout.ep or None,
+        "--ep-num-redundant-experts": -int(plan.model.numbers().experts) % layout.ep or None,
         "--dcp-size": above_one(layout.dcp),
         "--dtype": WIDE_TYPES.get(plan.converted_to),
         "--quantization": plan.engine.converts.get(plan.converted_to),

@@ -134,7 +134,9 @@ class PointTable:
             columns.append(
                 Column("launches", ["yes" if one else "no" for one in shown["launchable"]])
             )
-        needed = [*_ALWAYS_SHOWN, *goals.objectives, *goals.names]
+        # A result that a limit fixes is the same in every row.
+        fixed = {limit.name for limit in goals.subject_to if limit.comparison == "=="}
+        needed = [*_ALWAYS_SHOWN, *(name for name in goals.names if name not in fixed)]
         for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
             if name in shown and name not in self.settings and shown[name].notna().any():
                 unit = "" if self.unit(name) in _PREFIXED else self.unit(name)
