@@ -29,10 +29,10 @@ def share(offload: Offload, model: Model, excess: Array, most: Array) -> Array:
     """`offload` as a number. `auto` must move `excess` bytes, of the `most` that can move."""
     found = offload.share
     if offload.auto is not None:
-        least: Array = xp.clip(excess / at_least(most, 1.0), 0, 1)
+        least = xp.clip(excess / at_least(most, 1.0), 0, 1)
         if offload.host is not None:
             # The host computes whole layers, or all the experts of a layer.
-            count = xp.where(offload.host.experts > 0, model.expert_layers, model.layers)
+            count: Array = xp.where(offload.host.experts > 0, model.expert_layers, model.layers)
             count = at_least(xp.round(count), 1.0)
             least = xp.where(offload.host.computes > 0, whole_up(least * count) / count, least)
         found = xp.where(offload.auto > 0, least, found)
