@@ -7,7 +7,7 @@ theme:
   palette:
     - { media: "(prefers-color-scheme: light)", scheme: default }
     - { media: "(prefers-color-scheme: dark)", scheme: slate }
-exclude_docs: "*.py"
+exclude_docs: /front.py
 hooks: [tools/docs_hooks.py]
 markdown_extensions: [tables, pymdownx.superfences, { toc: { permalink: true } }]
 validation:

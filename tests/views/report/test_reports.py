@@ -137,7 +137,7 @@ def test_the_fullest_page_is_under_ten_megabytes(embedded):
 def test_a_report_never_replaces_a_result(small, tmp_path):
     small.to_netcdf(path := tmp_path / "result.nc")
     before = path.read_bytes()
-    with pytest.raises(sweep.SweepError, match="is a result, which the report would replace"):
+    with pytest.raises(sweep.SweepError, match=r"End the name in \.html"):
         sweep.report(path, path)
     with pytest.raises(sweep.SweepError, match="is a folder"):
         sweep.report(path, tmp_path)
