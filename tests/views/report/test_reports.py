@@ -139,7 +139,7 @@ def test_a_report_never_replaces_a_result(small, tmp_path):
     before = path.read_bytes()
     with pytest.raises(sweep.SweepError, match=r"End the name in \.html"):
         sweep.report(path, path)
-    with pytest.raises(sweep.SweepError, match="is a folder"):
+    with pytest.raises(sweep.SweepError, match="a folder, not a file"):
         sweep.report(path, tmp_path)
     assert path.read_bytes() == before
 
