@@ -106,9 +106,9 @@ def test_an_error_on_a_worker_reaches_the_caller(client):
 @pytest.mark.slow
 def test_a_worker_of_another_version_is_refused_by_name():
     def pretend():
-        import sweep
+        from sweep.compute import build
 
-        sweep.__version__ = "0.0.1"
+        build.__version__ = "0.0.1"
 
     class Outdated(distributed.WorkerPlugin):
         def setup(self, worker):
