@@ -31,12 +31,18 @@ EVERY_FEATURE = {
     "task_steps": 2,
     "derived": {"tokens_per_joule": "throughput / power"},
 }
+# These are differences, whose error in float32 is that of the larger term.
+DIFFERENCES = {
+    "memory_margin": 1e-5,
+    "kv_budget": 1e6,
+    "max_batch": 1,
+    "task_tokens_in_deadline": 1e-4,
+}
 
 
 def assert_agree(compiled, on_numpy):
     for name, expected in on_numpy.items():
-        # Margins and budgets are differences, whose error is that of the larger term.
-        floor = {"memory_margin": 1e-5, "kv_budget": 1e6, "max_batch": 1}.get(name, 0)
+        floor = DIFFERENCES.get(name, 0)
         np.testing.assert_allclose(compiled[name], expected, 2e-4, floor, err_msg=name)
 
 
