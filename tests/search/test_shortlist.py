@@ -151,8 +151,12 @@ def test_the_path_of_an_accelerator_gives_the_same_front_and_counts(monkeypatch)
 @pytest.mark.slow
 def test_compiled_kernels_give_the_front_of_the_stored_grid_bit_for_bit(monkeypatch):
     monkeypatch.setattr(job, "NUMPY_POINTS", 0)
-    monkeypatch.setattr(devices, "accelerator_memory", lambda: 10**8)
-    assert_exact(GRID)
+    expected = sweep.pareto(sweep.run(GRID))
+    assert expected.sizes["point"]
+    # An accelerator gives the first pass larger blocks. The last word is the usual kernel's.
+    for memory in (devices.accelerator_memory(), 10**8):
+        monkeypatch.setattr(devices, "accelerator_memory", lambda memory=memory: memory)
+        xr.testing.assert_equal(sweep.search(GRID), expected)
 
 
 def candidates(scores):
