@@ -165,16 +165,6 @@ FAMILIES = {name: family for names, family in _FAMILIES.items() for name in name
 _SEVEN_B = _family(hidden_size=4096, num_hidden_layers=32, num_attention_heads=32, vocab_size=32000)
 NESTED_DEFAULTS = {
     "llama": _family(_SEVEN_B, intermediate_size=11008, max_position_embeddings=2048),
-    "kimi_linear": _family(GATED, RECURRENT_SELF_ATTN, n_shared_experts=1),
-    "longcat_flash longcat_flash_ngram": _family(
-        GATED,
-        double_layers=True,
-        module_names={"attention": ("self_attn.0",), "mlp": ("mlps.0",)},
-    ),
-    "step3p5": STEP,
-    "step3p7": _family(STEP, swa_num_attention_heads=96),
-    "minimax_m3 minimax_m3_vl minimax_m3_text": _family(GATED, QK_NORM),
-    "mistral_params": GATED,
     "mistral": _family(_SEVEN_B, intermediate_size=14336, max_position_embeddings=131_072),
 }
 
