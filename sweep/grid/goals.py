@@ -73,6 +73,12 @@ class Goals:
             )
 
     @property
+    def aims(self) -> list[str]:
+        """The objectives in words, such as "most speed"."""
+        most = [f"most {name}" for name in self.maximize]
+        return most + [f"least {name}" for name in self.minimize]
+
+    @property
     def objectives(self) -> tuple[str, ...]:
         return self.maximize + self.minimize
 

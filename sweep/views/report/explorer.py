@@ -75,8 +75,7 @@ def _own_front(ds: xr.Dataset, view: View, held: HeldPoints) -> dict[str, Any] |
 
 
 def _in_words(goals: Goals) -> str:
-    aims = [f"most {name}" for name in goals.maximize] + [f"least {n}" for n in goals.minimize]
-    return listed(aims) + (f" for each {listed(goals.per)}" if goals.per else "")
+    return listed(goals.aims) + (f" for each {listed(goals.per)}" if goals.per else "")
 
 
 def _summary(ds: xr.Dataset, held: HeldPoints) -> str:

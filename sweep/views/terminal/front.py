@@ -51,8 +51,7 @@ def goals_of(front: xr.Dataset) -> Goals:
 
 
 def summary(frame: pd.DataFrame, shown: pd.DataFrame, goals: Goals) -> str:
-    aims = [f"most {name}" for name in goals.maximize] + [f"least {n}" for n in goals.minimize]
-    text = f"Front of {listed(aims)}"
+    text = f"Front of {listed(goals.aims)}"
     if goals.subject_to:
         text += f", with {listed(map(str, goals.subject_to))}"
     if goals.per:
