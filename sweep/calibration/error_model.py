@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import stats
 
 from sweep.catalog.calibrations import Calibration
-from sweep.catalog.engines import stack
+from sweep.catalog.engines import engine_on
 from sweep.catalog.fits import Correlation, shipped_fit
 from sweep.compute.points import row_results
 from sweep.grid.rows import Rows
@@ -54,7 +54,7 @@ def features(rows: Rows) -> pd.DataFrame:
     in_flight = found["throughput"] * found["latency"] / outputs.clip(min=1e-9)  # Little's law
     chips = rows.values("hardware")
     return pd.DataFrame({
-        "engine": list(map(stack, rows.values("engine"), chips)),
+        "engine": [engine.name for engine in map(engine_on, rows.values("engine"), chips)],
         "chip": [chip.id.lower() for chip in chips],
         "model": [model.id for model in rows.values("model")],
         "precision": [

@@ -17,7 +17,7 @@ import pandas as pd
 
 from sweep.calibration.measurements import Measurements, read_measurements
 from sweep.catalog import chips, models
-from sweep.catalog.engines import stack
+from sweep.catalog.engines import engine_on
 from sweep.catalog.fits import FIT_FILES
 
 _DATA = Path(__file__).parent / "data"
@@ -87,7 +87,7 @@ def row_labels(measurements: Measurements) -> pd.DataFrame:
     return pd.DataFrame({
         "source": measurements.source,
         "kind": np.where(in_open_loop, OPEN_LOOP, np.where(on_desktop, DESKTOP, FIXED_CONCURRENCY)),
-        "engine": list(map(stack, rows.values("engine"), hardware)),
+        "engine": [engine.name for engine in map(engine_on, rows.values("engine"), hardware)],
         "chip": [chip.id for chip in hardware],
         # Checkpoints of one shape count as one model, or its siblings would give it away.
         "shape": [f"{model.parameters:.2g}" for model in rows.values("model")],

@@ -148,8 +148,3 @@ def engine_on(word: str, chip: Hardware) -> ServingEngine:
     if word != "auto":
         return ENGINES[word]
     return _DEFAULTS.get(platform(chip)) or _DEFAULTS.get(chip.family) or _DEFAULTS["any"]
-
-
-def stack(word: str, chip: Hardware) -> str:
-    """The name of `engine_on(word, chip)`."""
-    return engine_on(word, chip).name
