@@ -6,11 +6,12 @@ from typing import Any
 import jax
 
 from sweep.catalog.chips import Hardware, catalog_chips
-from sweep.catalog.engines import ENGINE_FLAGS, engine_on
+from sweep.catalog.engines import ENGINE_FLAGS, ServingEngine, engine_on
 from sweep.catalog.prices import price_fit
 from sweep.errors import SweepError
+from sweep.grid.auto_engine import with_needed_engines
 from sweep.grid.choices import Choices
-from sweep.grid.columns import NameColumn, look_up, mapped, paired
+from sweep.grid.columns import NameColumn, distinct, look_up, mapped, paired
 from sweep.grid.limits import engines_of, limits
 from sweep.grid.shards import AUTO, Layout
 from sweep.physics.arrays import Array
@@ -80,7 +81,7 @@ def _shard(layouts: NameColumn, chips: NameColumn) -> Shard:
 
 
 def _utilization(choices: Choices, engines: NameColumn, chips: NameColumn) -> Array:
-    """The engine's share of a memory whose size the grid sets: macOS grants more of a large one."""
+    """The engine's share of a memory that the grid may resize: macOS grants more of a large one."""
     memory = choices.numbers("hardware_memory").over(look_up(lambda chip: chip.memory, chips))
 
     def at_size(size: float) -> Array:
@@ -94,17 +95,27 @@ def _utilization(choices: Choices, engines: NameColumn, chips: NameColumn) -> Ar
     return share
 
 
+def _roofline_as_auto(choices: Choices, engines: NameColumn, chips: NameColumn) -> NameColumn:
+    """With what `auto` means in place of the roofline, which must have room wherever that has."""
+    words = with_needed_engines({**choices.columns, "engine": NameColumn(["auto"])})["engine"]
+    assert isinstance(words, NameColumn)
+    usual = distinct(paired(engine_on, words, chips))
+    return paired(lambda own, auto: auto if own.timing == "roofline" else own, engines, usual)
+
+
 def _engine(choices: Choices, chips: NameColumn) -> Engine:
-    words, engines = choices.names("engine"), engines_of(choices, chips)
-    usual = look_up(lambda word, chip: engine_on(word, chip).numbers(chip), words, chips)
-    if "hardware_memory" in choices.columns:
-        usual = usual._replace(memory_utilization=_utilization(choices, engines, chips))
+    engines = engines_of(choices, chips)
+    usual = look_up(ServingEngine.numbers, engines, chips)
+    has_roofline = any(engine.timing == "roofline" for engine in engines.values)
+    if has_roofline or "hardware_memory" in choices.columns:
+        owners = _roofline_as_auto(choices, engines, chips) if has_roofline else engines
+        usual = usual._replace(memory_utilization=_utilization(choices, owners, chips))
     numbers: Engine = choices.with_fields("engine", usual)
     if "engine_state_slots" not in choices.columns and all(
         engine.state_slots == 1 for engine in engines.values
     ):
         numbers = numbers._replace(state_slots=None, state_share=None)
-    if any(engine.timing == "roofline" for engine in engines.values):
+    if has_roofline:
         uniform = look_up(lambda engine: engine.timing == "roofline", engines)
         numbers = numbers._replace(uniform_routing=uniform)
     unused = (flag for flag in ENGINE_FLAGS if not any(getattr(e, flag) for e in engines.values))

@@ -80,3 +80,11 @@ def test_an_overloaded_replica_gets_a_lower_rate():
     broken = sweep.explain(**SETTINGS, request_rate=1000)
     assert broken.status == "overloaded"
     assert sweep.explain(**SETTINGS | broken.remedies[0]).status == "ok"
+
+
+@pytest.mark.parametrize(("model", "kind"), [("Qwen3-32B", "layers"), ("Qwen3-30B-A3B", "experts")])
+def test_the_ideal_fits_wherever_a_tight_offload_does(model, kind):
+    found = sweep.explain(
+        model=model, hardware="rtx-4080", precision="q4_k_m", offload="auto", offload_kind=kind
+    )
+    assert found.ideal_results["speed"] > found.results["speed"]
