@@ -34,4 +34,5 @@ def explain(*, grid: GridSource | xr.Dataset = None, **settings: Any) -> Explana
         {'shard': 'tp8-ep8'}
     """
     one = one_configuration(grid, settings)
-    return Explanation(**breakdown(one), notes=notes(one))
+    found = breakdown(one)
+    return Explanation(**found, notes=notes(one, found["results"]["chips"]))

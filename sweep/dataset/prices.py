@@ -1,7 +1,7 @@
 """The price of a chip-hour that a result's costs rest on, after any `hardware_price`."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,6 +11,8 @@ from sweep.dataset.provenance import is_set, records_of
 from sweep.grid.settings import SETTINGS
 from sweep.grid.values import Multiple, Records, parse_value
 
+_SETTINGS = ("hardware", "hardware_price", "prefill_hardware")
+
 
 class Price(NamedTuple):
     chip: Hardware
@@ -19,20 +21,32 @@ class Price(NamedTuple):
     kind: str  # the record's `price_kind`, or "owned", "given" or "estimated"
 
     @property
-    def from_record(self) -> bool:
-        """Whether it is the chip's own `price`, or a multiple of it."""
-        words = SETTINGS["hardware_price"].words
-        return isinstance(self.setting, str) and self.setting not in words
+    def field(self) -> str:
+        """The field of the chip's record that it is, or is a multiple of; empty if none."""
+        if not isinstance(self.setting, str):
+            return ""
+        return {"owned": "owned_price", "estimated": ""}.get(self.setting, "price")
+
+    @property
+    def is_estimate(self) -> bool:
+        return self.kind == "estimated" or self.field in self.chip.estimated
 
 
 def prices_used(ds: xr.Dataset) -> list[Price]:
     """One for each chip and `hardware_price` that occur together. Empty without records."""
-    records = records_of(ds)
-    return [
-        _price(records.chips[chip], setting)
-        for chip, setting in dict.fromkeys(_chips_and_settings(ds))
-        if chip in records.chips
-    ]
+    columns = xr.broadcast(
+        *(
+            xr.DataArray(ds.variables[name].to_base_variable() if name in ds else "none")
+            for name in _SETTINGS
+        )
+    )
+    rows = zip(*(np.ravel(column.values).tolist() for column in columns), strict=True)
+    return _prices(rows, records_of(ds))
+
+
+def point_prices(point: Mapping[str, Any], records: Records) -> list[Price]:
+    """The same for one point's settings."""
+    return _prices([tuple(point.get(name, "none") for name in _SETTINGS)], records)
 
 
 def mixed_kinds(prices: list[Price]) -> dict[str, list[str]]:
@@ -44,15 +58,15 @@ def mixed_kinds(prices: list[Price]) -> dict[str, list[str]]:
     return kinds if all(kinds.values()) else {}
 
 
-def _chips_and_settings(ds: xr.Dataset) -> Iterator[tuple[str, str | float]]:
-    names = ("hardware", "hardware_price", "prefill_hardware")
-    columns = xr.broadcast(
-        *(
-            xr.DataArray(ds.variables[name].to_base_variable() if name in ds else "none")
-            for name in names
-        )
-    )
-    rows = zip(*(np.ravel(column.values).tolist() for column in columns), strict=True)
+def _prices(rows: Iterable[tuple[Any, ...]], records: Records) -> list[Price]:
+    return [
+        _price(records.chips[chip], setting)
+        for chip, setting in dict.fromkeys(_chips_and_settings(rows))
+        if chip in records.chips
+    ]
+
+
+def _chips_and_settings(rows: Iterable[tuple[Any, ...]]) -> Iterator[tuple[str, str | float]]:
     for chip, setting, prefill_chip in rows:
         setting = setting if is_set(setting) else "none"
         yield chip, setting

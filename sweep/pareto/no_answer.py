@@ -10,6 +10,7 @@ import xarray as xr
 from sweep.dataset.provenance import without_tags
 from sweep.dataset.statuses import ADVICE
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import amount
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.physics.records.flags import STATUSES
 
@@ -21,6 +22,7 @@ GROUPS_ATTRIBUTE = "empty_groups"
 
 _UNKNOWN_STATUS = "an unknown status"
 _ALWAYS_SHOWN = ("model", "hardware")
+_MEMORY = ("weight_memory", "kv_memory", "kv_budget")
 _MOST_GROUPS, _MOST_NAMED = 100_000, 4
 
 
@@ -90,7 +92,8 @@ def no_answer(criteria: Criteria, miss: Miss, nearest: xr.Dataset) -> str:
     if hurdle == _UNKNOWN_STATUS:
         return f"{none} has a status of 0."
     if hurdle in ADVICE:
-        where += _memory_needed(nearest, hurdle)
+        if shortfall := memory_shortfall(hurdle, nearest):
+            where += f", where {shortfall}"
         return f"{none} can run: {ADVICE[hurdle].clause} Nearest miss: {where}."
     return f"{none} both runs and has a finite {hurdle}.{_score_hint(criteria, hurdle)}"
 
@@ -141,15 +144,14 @@ def _settings(point: xr.Dataset) -> str:
     return ", ".join(_assignment(name, values[name]) for name in order) or "one of the points"
 
 
-def _memory_needed(point: xr.Dataset, fault: str) -> str:
-    if not {"weight_memory", "kv_memory", "kv_budget"} <= set(point.variables):
+def memory_shortfall(fault: str, results: Mapping[Any, Any]) -> str:
+    """What a chip must hold and what it has room for. Empty for any other fault."""
+    if any(name not in results for name in _MEMORY):
         return ""
-    weights, cache, budget = (
-        point[name].item() / 2**30 for name in ("weight_memory", "kv_memory", "kv_budget")
-    )
-    spare = budget + weights if fault == "weights_do_not_fit" else budget
-    room = f"and room for {max(spare, 0):.4g} GiB"
+    weights, cache, budget = (np.asarray(results[name]).item() for name in _MEMORY)
     return {
-        "weights_do_not_fit": f", with {weights:.4g} GiB of weights a chip {room}",
-        "cache_does_not_fit": f", with {cache:.4g} GiB of cache a chip {room}",
+        "weights_do_not_fit": f"the weights take {amount(weights, 'bytes')} of a chip, "
+        f"which has room for {amount(max(weights + budget, 0), 'bytes')}",
+        "cache_does_not_fit": f"the batch's cache takes {amount(cache, 'bytes')} of a chip, "
+        f"and the weights leave {amount(max(budget, 0), 'bytes')}",
     }.get(fault, "")

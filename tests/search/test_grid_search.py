@@ -123,7 +123,7 @@ def test_no_answer_is_saved_with_the_nearest_miss(tmp_path):
 
 def test_weights_that_do_not_fit_are_weighed():
     limits = "model == Llama-3.3-70B-Instruct; shard == tp1; precision == bf16; hardware != b200"
-    with pytest.warns(sweep.SweepWarning, match=r"weights do not fit.*with 131\.\d GiB"):
+    with pytest.warns(sweep.SweepWarning, match=r"weights do not fit.*take 141 GB"):
         sweep.search(GRID, subject_to=limits)  # 70.55e9 parameters of 2 bytes
 
 

@@ -5,10 +5,11 @@ from sweep.catalog.local import is_local
 from sweep.catalog.models import in_catalog as is_known_model
 from sweep.dataset.provenance import is_set
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import amount, percent
 from sweep.planning.deployment import Deployment, Worker
 from sweep.views.launch.common import UNNAMED_DRAFT, draft_checkpoint
 from sweep.views.launch.shell import text
-from sweep.views.terminal.words import amount, counted, percent
+from sweep.views.terminal.words import counted
 
 _LAUNCHED_BY_RANK = ("nvidia", "amd")  # the vendors whose servers join as the commands have it
 

@@ -85,12 +85,12 @@ def _price_row(price: Price) -> Sequence[str | list[str]]:
     chip, dollars = price.chip, price.dollars
     shown = f"${dollars:,.2f}" if dollars >= 0.1 else f"${dollars:.2g}"
     basis = _PRICE_BASES.get(price.kind, "")
-    if price.from_record:
+    listed_price = price.field == "price"
+    if listed_price:
         scaled = "" if price.setting in ("none", "1x") else f"{price.setting} of: "
         basis = scaled + chip.price_basis
-    used = {"owned": "owned_price"}.get(str(price.setting), "price" if price.from_record else "")
-    estimated = [name for name in chip.estimated if name == used or "price" not in name]
-    date = chip.price_date.replace("-", "\N{NON-BREAKING HYPHEN}") if price.from_record else ""
+    estimated = [name for name in chip.estimated if name == price.field or "price" not in name]
+    date = chip.price_date.replace("-", "\N{NON-BREAKING HYPHEN}") if listed_price else ""
     return (
         label_text(chip.id),
         "varies" if np.isnan(dollars) else shown,

@@ -11,12 +11,12 @@ from sweep.dataset import traffic
 from sweep.dataset.labels import POINT
 from sweep.errors import listed
 from sweep.grid.grid import Grid
+from sweep.io.numbers import amount
 from sweep.views.figures import traffic as figures
 from sweep.views.report.columns import notable_settings
 from sweep.views.report.notes import Note, basis_notes
 from sweep.views.terminal.front import goals_of
 from sweep.views.terminal.traffic import choice_text, sizing_notes
-from sweep.views.terminal.words import amount
 
 
 def shown_points(sizing: xr.Dataset) -> list[int]:

@@ -10,10 +10,11 @@ import xarray as xr
 from sweep.calibration.scoring import FULL_VOTE_ROWS, headlines, summary
 from sweep.catalog.calibrations import Calibration
 from sweep.dataset.results import RESULTS
+from sweep.io.numbers import percent
 from sweep.views.terminal.records import as_records
 from sweep.views.terminal.scatter import Series, scatter
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import counted, paragraph, paragraphs, percent, plain, screen
+from sweep.views.terminal.words import counted, paragraph, paragraphs, plain, screen
 
 _GROUPINGS = ("source", "engine", "hardware", "model")
 _LEGEND = (

@@ -11,18 +11,11 @@ from sweep.dataset.traffic import without_details
 from sweep.grid.goals import parse_goals
 from sweep.grid.recorded import stored_document
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import figure, percent
 from sweep.pareto.comparison import MEASURE_NEXT
 from sweep.views.terminal.points import PointTable, setting_column, setting_text
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import (
-    counted,
-    figure,
-    paragraph,
-    paragraphs,
-    percent,
-    plain,
-    screen,
-)
+from sweep.views.terminal.words import counted, paragraph, paragraphs, plain, screen
 
 MOST_ROWS = 20
 SETTLED = 0.95

@@ -14,22 +14,17 @@ from sweep.dataset.selection import labels_of
 from sweep.dataset.statuses import ADVICE
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import amount, figure, percent
+from sweep.pareto.no_answer import memory_shortfall
 from sweep.views.terminal.points import setting_text
 from sweep.views.terminal.provenance import estimates_note, quality_basis
 from sweep.views.terminal.records import as_records
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import (
-    amount,
-    counted,
-    figure,
-    paragraphs,
-    percent,
-    screen,
-    screen_width,
-)
+from sweep.views.terminal.words import counted, paragraphs, screen, screen_width
 
 _BAR = 20
 _LEAST_GAIN = 0.0005
+_LEAST_TIME = 1e-10  # seconds; the formulas' guards against 0 leave less than this
 _HEADLINES = {
     "speed": "tokens/s", "ttft": "s", "ttft_p95": "s", "latency": "s", "throughput": "tokens/s",
     "cost": "$/Mtok", "power": "W", "task_time": "s", "task_cost": "$",
@@ -58,7 +53,7 @@ class Explanation:
         return explanation_text(self, screen_width())
 
 
-def notes(grid: Grid) -> dict[str, Any]:
+def notes(grid: Grid, chips_used: float) -> dict[str, Any]:
     """Where the score comes from, which figures of the chips are estimates, and the context."""
     model, labels = value_of(grid, "model"), labels_of(grid)
     chips = (value_of(grid, "hardware"), value_of(grid, "prefill_hardware"))
@@ -67,7 +62,7 @@ def notes(grid: Grid) -> dict[str, Any]:
     )
     return {
         "quality_basis": str(quality_basis(labels, records)),
-        "estimates": estimates_note([labels], records),
+        "estimates": estimates_note([labels | {"chips": chips_used}], records),
         "max_context": model.max_context,
     }
 
@@ -91,21 +86,21 @@ def _verdict(found: Explanation) -> str:
     results, settings = found.results, found.settings
     layout = layout_of(results)
     place = f"{counted(layout.chips, 'chip')} as {layout.label}"
-    weights, cache, budget = (results[name] for name in ("weight_memory", "kv_memory", "kv_budget"))
     if found.status == "ok":
+        held = results["host_memory"]
+        host = f" The host holds {amount(held, 'bytes')}." if held else ""
         return (
-            f"It runs on {place}, with room for a batch of {results['max_batch']:,.0f}. "
+            f"It runs on {place}, with room for a batch of {results['max_batch']:,.0f}.{host} "
             f"The largest part of a token's time is {results['bottleneck']}."
         )
-    cause = {
-        "weights_do_not_fit": f"on {place}, the weights take {amount(weights, 'bytes')} of a chip, "
-        f"which has room for {amount(max(weights + budget, 0), 'bytes')}",
-        "cache_does_not_fit": f"on {place}, the batch's cache takes {amount(cache, 'bytes')} of a "
-        f"chip, and the weights leave {amount(max(budget, 0), 'bytes')}",
-        "context_too_long": "a request grows past the model's context of "
-        f"{found.notes['max_context']:,.0f} tokens",
-    }.get(found.status, "; ".join(found.reasons) or ADVICE[found.status].cause)
-    if settings["batching"] == "disaggregated" and found.status.endswith("fit") and cache <= budget:
+    cause = "; ".join(found.reasons) or ADVICE[found.status].cause
+    if shortfall := memory_shortfall(found.status, results):
+        cause = f"on {place}, {shortfall}"
+    if found.status == "context_too_long":
+        context = found.notes["max_context"]
+        cause = f"a request grows past the model's context of {context:,.0f} tokens"
+    cache_fits = results["kv_memory"] <= results["kv_budget"]
+    if settings["batching"] == "disaggregated" and found.status.endswith("fit") and cache_fits:
         cause = "the prefill pool's chips lack the memory"
     return f"It cannot run ({found.status}): {cause}."
 
@@ -151,9 +146,8 @@ def _parts(header: str, rows: dict[str, tuple[float, float]], unit: str, width: 
 
 def _time(found: Explanation, width: int) -> str:
     pairs = {part: (own, found.ideal_time[part]) for part, own in found.time.items()}
-    return _parts(
-        "time of a token", {k: pair for k, pair in pairs.items() if any(pair)}, "ms", width
-    )
+    felt = {part: pair for part, pair in pairs.items() if max(pair) >= _LEAST_TIME}
+    return _parts("time of a token", felt, "ms", width)
 
 
 def _memory(found: Explanation, width: int) -> str:

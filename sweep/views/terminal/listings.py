@@ -16,8 +16,9 @@ from sweep.dataset.results import RESULTS
 from sweep.grid.settings import CALIBRATION_HELP, REQUIRED, SETTINGS, Setting
 from sweep.grid.source import parse_toml, shipped_grids
 from sweep.io import files
+from sweep.io.numbers import MISSING, billions, percent, trimmed
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import MISSING, billions, paragraph, percent, screen, trimmed
+from sweep.views.terminal.words import paragraph, screen
 from sweep.views.terminal.workloads import workload_row
 
 Row = dict[str, Any]

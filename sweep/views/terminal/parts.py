@@ -5,21 +5,12 @@ import xarray as xr
 
 from sweep.dataset.provenance import is_set
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import MISSING, amount, figure, percent, trimmed
 from sweep.views.terminal.front import chosen_rows, counts_note, goals_of, plot, summary
 from sweep.views.terminal.points import PointTable, setting_column
 from sweep.views.terminal.provenance import Point, estimates_note
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import (
-    MISSING,
-    amount,
-    counted,
-    figure,
-    paragraph,
-    paragraphs,
-    percent,
-    screen,
-    trimmed,
-)
+from sweep.views.terminal.words import counted, paragraph, paragraphs, screen
 
 _LINES, _LEAST_TEAMS = 20, 4
 _ALWAYS_NAMED = ("model", "hardware", "shard", "batch")

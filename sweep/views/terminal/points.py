@@ -16,6 +16,7 @@ from sweep.grid.goals import Goals
 from sweep.grid.grid import load_grid
 from sweep.grid.recorded import stored_document
 from sweep.grid.settings import SETTINGS
+from sweep.io.numbers import MISSING, amount, billions, figure, percent, trimmed
 from sweep.views.terminal.provenance import (
     Basis,
     beyond_evidence,
@@ -26,17 +27,7 @@ from sweep.views.terminal.provenance import (
 )
 from sweep.views.terminal.records import as_records, point_frame
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import (
-    MISSING,
-    amount,
-    billions,
-    figure,
-    paragraph,
-    paragraphs,
-    percent,
-    screen,
-    trimmed,
-)
+from sweep.views.terminal.words import paragraph, paragraphs, screen
 
 MOST_ROWS = 100
 

@@ -4,21 +4,22 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from sweep.catalog.calibrations import Calibration
-from sweep.catalog.chips import Hardware
 from sweep.catalog.scores import published_score
+from sweep.dataset.prices import Price, point_prices
 from sweep.dataset.provenance import is_set
 from sweep.errors import listed
 from sweep.grid.shapes import relative_shape
 from sweep.grid.units import multiple
-from sweep.grid.values import CHIP_SETTINGS, Records
-from sweep.views.terminal.words import amount
+from sweep.grid.values import Records
+from sweep.io.numbers import amount
 
 Point = Mapping[str, Any]
 
+_BETWEEN_CHIPS = ("domain_chips", "link_bandwidth")
 # An estimate of one of these moves speed or cost directly. Most chips estimate some lesser field.
 _WEIGHTY_FIELDS = (
-    "memory", "memory_bandwidth", "flops_bf16", "flops_fp8", "flops_fp4", "domain_chips",
-    "link_bandwidth", "layer_latency",
+    "memory", "memory_bandwidth", "flops_bf16", "flops_fp8", "flops_fp4", *_BETWEEN_CHIPS,
+    "layer_latency",
 )  # fmt: skip
 _MODES = {"on": "thinking on", "off": "thinking off", "unstated": "thinking not stated"}
 
@@ -83,16 +84,14 @@ def quality_note(points: list[Point], bases: list[Basis]) -> str:
 def estimates_note(points: Iterable[Point], records: Records) -> str:
     found: dict[str, dict[str, None]] = {}
     for point in points:
-        for name in CHIP_SETTINGS:
-            if chip := records.chips.get(point.get(name, "")):
-                found.setdefault(chip.id, {}).update(dict.fromkeys(_estimates(chip, point)))
+        for price in point_prices(point, records):
+            found.setdefault(price.chip.id, {}).update(dict.fromkeys(_estimates(price, point)))
     parts = [f"{chip} {', '.join(fields)}" for chip, fields in found.items() if fields]
     return f"Estimates: {'; '.join(parts)}." if parts else ""
 
 
 def has_estimated_price(point: Point, records: Records) -> bool:
-    chips = filter(None, (records.chips.get(point.get(name, "")) for name in CHIP_SETTINGS))
-    return any(text.startswith(("price", "cost")) for c in chips for text in _estimates(c, point))
+    return any(price.is_estimate for price in point_prices(point, records))
 
 
 def beyond_evidence(point: Point, records: Records, calibration: Calibration) -> list[str]:
@@ -108,17 +107,21 @@ def beyond_evidence(point: Point, records: Records, calibration: Calibration) ->
     return calibration.beyond_evidence(point["engine"], chip, requests / point.get("dp", 1), tokens)
 
 
-def _estimates(chip: Hardware, point: Point) -> list[str]:
+def _estimates(price: Price, point: Point) -> list[str]:
+    chip = price.chip
+
     def stands(field: str) -> bool:
         given = point.get(f"hardware_{field}")
         return field in chip.estimated and (not is_set(given) or multiple(given) is not None)
 
     fields = [field for field in _WEIGHTY_FIELDS if stands(field)]
-    price = point.get("hardware_price")
-    if price == "estimated":
-        return ["price (fitted to its data sheet)", *fields]
-    if price == "owned":
-        return ["cost of ownership", *fields] if stands("owned_price") else fields
-    if stands("price"):
-        return [f"price ({amount(chip.price, '$/h')}, {chip.price_kind})", *fields]
-    return fields
+    if point.get("chips") == 1:
+        fields = [field for field in fields if field not in _BETWEEN_CHIPS]
+    if not price.is_estimate:
+        return fields
+    words = {
+        "": "price (fitted to its data sheet)",
+        "owned_price": "cost of ownership",
+        "price": f"price ({amount(chip.price, '$/h')}, {chip.price_kind})",
+    }
+    return [words[price.field], *fields]

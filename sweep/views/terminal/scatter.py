@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweep.views.terminal.words import paragraph, trimmed
+from sweep.io.numbers import trimmed
+from sweep.views.terminal.words import paragraph
 
 _ROWS = 11
 _MOST_COLUMNS = 100

@@ -13,20 +13,12 @@ from sweep.dataset.labels import POINT, SUPPLIED_ATTRIBUTE
 from sweep.dataset.results import RESULTS
 from sweep.errors import listed
 from sweep.grid.supplied import LENGTHS
+from sweep.io.numbers import MISSING, amount, figure, percent, trimmed
 from sweep.views.terminal.front import goals_of
 from sweep.views.terminal.points import MOST_ROWS, PointTable, setting_column
 from sweep.views.terminal.provenance import estimates_note
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import (
-    MISSING,
-    amount,
-    counted,
-    figure,
-    paragraphs,
-    percent,
-    screen,
-    trimmed,
-)
+from sweep.views.terminal.words import counted, paragraphs, screen
 
 _TAILS = ("ttft_p50", "ttft_p99", "tpot_p95", "latency_p99")
 _BILLS = {"fixed": "rented", "autoscaled": "scaled", "owned": "owned"}

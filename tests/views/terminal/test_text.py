@@ -10,12 +10,13 @@ import sweep
 from sweep.dataset.selection import narrowed
 from sweep.grid.grid import load_grid
 from sweep.grid.units import quantity
+from sweep.io.numbers import amount, figure
 from sweep.views.terminal.front import counts_note, front_text
 from sweep.views.terminal.provenance import estimates_note, quality_basis
 from sweep.views.terminal.records import as_records
 from sweep.views.terminal.scatter import Series, scatter
 from sweep.views.terminal.tables import Column, table
-from sweep.views.terminal.words import amount, figure, plain
+from sweep.views.terminal.words import plain
 from tools.reference import reference_page
 
 
