@@ -25,9 +25,13 @@ _ALIASES = {
     "hash_ids": ("block_hashes", "block_ids"),
     "block_size": (),
     "error": ("error.message", "error_message", "error.error_type", "error_type"),
+    "status": ("status_code", "http_status", "http_status_code", "response_code"),
 }  # fmt: skip
 
 COLUMNS = tuple(_ALIASES)
 LOG_HEADERS = KnownHeaders(
-    COLUMNS, text=("session", "error", "date"), rich=("arrival", "hash_ids"), aliases=_ALIASES
+    COLUMNS,
+    text=("session", "error", "status", "date"),
+    rich=("arrival", "hash_ids"),
+    aliases=_ALIASES,
 )

@@ -1,5 +1,6 @@
 """Read a request log from a file, a folder of files, a DataFrame or a dict of columns."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +26,7 @@ _SUFFIXES = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".xlsx", 
 _MOONCAKE = {"arrival": "timestamp", "input_tokens": "input_length"}
 # Anthropic's usage records leave the cached tokens out of the input.
 _ANTHROPIC = ("input_tokens", "cache_read_input_tokens")
+_FAILURE = re.compile(r"^[45]\d\d\b|error|fail|time.?d?.?out|cancel|abort|reject", re.IGNORECASE)
 _UNIT_WORDS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 
 
@@ -40,6 +42,7 @@ class _Parts:
     requests: int = 0
     blocks: int = 0
     failed: int = 0
+    counts_cached: bool = False  # a column of empty cells says nothing of reuse
 
     def add(self, table: Table) -> None:
         if not self.headers:
@@ -54,6 +57,8 @@ class _Parts:
         for name, array in _arrays(served).items():
             self.arrays.setdefault(name, []).append(array)
         self.block_sizes |= set(np.unique(_tokens(served, "block_size")).tolist()) - {0}
+        if "cached_tokens" in served.headers:
+            self.counts_cached |= not pd.isna(served.columns["cached_tokens"]).all()
         self.requests += served.rows
         self.blocks += len(self.arrays["hashes"][-1])
         if self.requests > MAX_REQUESTS or self.blocks > MAX_BLOCKS:
@@ -108,12 +113,17 @@ def _files(path: Path) -> list[Path]:
 
 
 def _served(table: Table) -> Table:
-    """Without the requests that have an error and no answer."""
-    if "error" not in table.headers:
+    """Without the requests that have no answer, and an error or a status that says so."""
+    if table.headers.keys().isdisjoint(("error", "status")):
         return table
+    failed = np.zeros(table.rows, bool)
+    if "error" in table.headers:
+        failed |= ~is_unset(table.columns["error"])
+    if "status" in table.headers:
+        codes, words = pd.factorize(table.columns["status"])
+        failed |= np.array([*(bool(_FAILURE.search(str(word))) for word in words), False])[codes]
     answers = table.columns.get("output_tokens", np.zeros(table.rows))
-    failed = ~is_unset(table.columns["error"]) & (pd.isna(answers) | (answers == 0))
-    return table.take(np.flatnonzero(~failed))
+    return table.take(np.flatnonzero(~(failed & (pd.isna(answers) | (answers == 0)))))
 
 
 def _check_columns(table: Table) -> None:
@@ -182,7 +192,7 @@ def _session_keys(table: Table) -> np.ndarray:
 
 def _unsorted_log(parts: _Parts, arrival: np.ndarray) -> RequestLog:
     log = RequestLog(arrival, parts.joined("input_tokens"), parts.joined("output_tokens"))
-    if "cached_tokens" in parts.headers:
+    if parts.counts_cached:
         log = replace(log, cached_tokens=parts.joined("cached_tokens"))
     if (keys := parts.joined("session")).any():
         alone = np.flatnonzero(keys == 0)

@@ -259,3 +259,25 @@ def test_the_public_logs(shared):
     assert "All 61 sessions start at once" in repr(agent)
     conversations = read_log(traces / "weka")
     assert (conversations.session.max(), conversations.blocks.size) == (2, 64)
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad"),
+    [("status", "200", "429"), ("status_code", "", "503"), ("Status", "success", "Timed out")],
+)
+@pytest.mark.parametrize("lengths", [",", "50,0"])
+def test_a_failed_status_without_an_answer_is_left_out(read, header, good, bad, lengths):
+    log = read(PLAIN.assign(**{header: good}).to_csv(index=False) + f"95,{lengths},{bad}\n")
+    assert is_the_plain_log(log)
+    assert "Left out 1 that failed." in log.notes
+
+
+def test_a_request_that_failed_after_some_output_was_served(read):
+    assert is_the_plain_log(read(PLAIN.assign(status=[200, 500, 499]).to_csv(index=False)))
+
+
+@pytest.mark.parametrize("name", ["cached_tokens", "session", "hash_ids", "error", "status"])
+def test_an_empty_column_says_no_more_than_an_absent_one(read, name):
+    log = read(PLAIN.assign(**{name: ""}).to_csv(index=False))
+    assert is_the_plain_log(log)
+    assert (log.cached_tokens, log.session, log.blocks) == (None, None, None)
