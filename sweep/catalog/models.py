@@ -87,7 +87,9 @@ def find_model(name: str, folder: Path) -> Architecture:
             "Give the path of a config.json, of the folder that holds it, or of a .gguf file."
         )
     hint = "`sweep list` shows the catalogue; a path to a config.json or a Hub id works too."
-    raise unknown("model", name, _catalog(), hint)
+    # A name that lacks only its ending is nearer than one with another version or size.
+    longer = [label for label in _catalog() if _folded(label).startswith(_folded(name))]
+    raise unknown("model", name, longer or _catalog(), hint)
 
 
 def _existing_path(name: str, folder: Path) -> Path | None:

@@ -40,7 +40,8 @@ _COMMANDS: dict[str, Callable[..., None]] = {
     "init": catalog.init,
 }
 for _name, _command in _COMMANDS.items():
-    app.command(_name)(_command)
+    # Left alone, the list of commands cuts a long summary short.
+    app.command(_name, short_help=(_command.__doc__ or "").partition("\n")[0])(_command)
 
 
 def _print_version(wanted: bool) -> None:

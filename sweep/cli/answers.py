@@ -1,6 +1,7 @@
 """What most commands do around their one function: connect to workers, save, and print."""
 
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from sweep.cli import process
 from sweep.cli.options import Format
 from sweep.errors import SweepError
 from sweep.io.outputs import is_same_file
-from sweep.views.terminal.words import screen_width
+from sweep.io.stores import is_store
+from sweep.views.terminal.words import plain, screen_width
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -34,6 +36,41 @@ def keep_inputs(out: Path | None, *inputs: str | Path | None) -> None:
     for given in inputs:
         if out and given and is_same_file(out, given):
             raise SweepError(f"{out} is the input too, and would be lost. Name another with -o.")
+
+
+def next_command(points: "xr.Dataset", path: Path | None, goals: dict[str, list[str]]) -> str:
+    """How to launch a point of this file, or where none can be launched, to explain one."""
+    launchable = "launchable" not in points or points["launchable"].any()
+    verb, name = ("launch", "export") if launchable else ("look into", "explain")
+    if path is None or not is_store(path):
+        return f"To {verb} a point: add -o FILE.nc, then sweep {name} FILE.nc --point N"
+    flags = [
+        word
+        for key, values in goals.items()
+        for value in values
+        for word in (f"--{key.replace('_', '-')}", value)
+    ]
+    return plain(f"To {verb} a point: {shlex.join(['sweep', name, str(path), *flags])} --point N")
+
+
+def calibrated_command(result: "xr.Dataset", path: Path, calibration: str) -> str:
+    """The command that computes a stored result again with a calibration."""
+    from sweep.dataset.traffic import is_replay, is_sizing
+
+    name = "evaluate" if "point" in result.dims else "run"
+    name = "size" if is_sizing(result) else "replay" if is_replay(result) else name
+    out = path.with_name(f"{path.stem}-calibrated.nc")
+    return shlex.join(["sweep", name, str(path), f"calibration={calibration}", "-o", str(out)])
+
+
+def part_of(result: "xr.Dataset", path: Path, settings: Mapping[str, Any]) -> "xr.Dataset":
+    """What the typed settings select from a stored result."""
+    from sweep.dataset.selection import narrowed
+
+    if "calibration" in settings:
+        command = calibrated_command(result, path, settings["calibration"])
+        raise SweepError(f"calibration: {path} is computed already. Apply it first: {command}")
+    return narrowed(result, settings)
 
 
 def save(points: "xr.Dataset", out: Path | None) -> None:

@@ -51,7 +51,12 @@ def workload(
     logs: Annotated[list[str], typer.Argument(metavar="LOG...", help="Request logs, or presets.")],
     format: Formatted = Format.TABLE,
 ) -> None:
-    """Say what a request log holds: its rate, peak, lengths and reuse."""
+    """Say what a request log holds: its rate, peak, lengths and reuse.
+
+    A log is CSV, JSON lines, Parquet or Excel, with a row for each request: arrival (seconds, or a
+    date and time), input_tokens and output_tokens, and perhaps session and cached_tokens. Usual
+    names such as timestamp and prompt_tokens are read too. `sweep list workloads` has the presets.
+    """
     from sweep.views.terminal.listings import workloads
     from sweep.views.terminal.workloads import workloads_text
 

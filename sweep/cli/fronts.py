@@ -1,6 +1,5 @@
 """The commands that compute configurations and print points: run, search, pareto and so on."""
 
-import shlex
 from dataclasses import replace
 from enum import StrEnum
 from functools import partial
@@ -11,11 +10,10 @@ import typer
 
 import sweep
 from sweep.cli import options, process
-from sweep.cli.answers import computing, keep_inputs, save, show
+from sweep.cli.answers import computing, keep_inputs, next_command, part_of, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Per, Saved, SubjectTo
 from sweep.io.outputs import STORES
-from sweep.io.stores import is_store
 from sweep.views.terminal.words import plain
 
 if TYPE_CHECKING:
@@ -49,7 +47,14 @@ def run(
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Sweep a grid to NetCDF or Zarr, and print its front."""
+    """Sweep a grid to NetCDF or Zarr, and print its front.
+
+    `sweep list settings` shows the names, and `sweep list grids` the worked grids.
+
+    \b
+    sweep run model=Qwen3-32B hardware=h100-sxm,b200 batch=1,8,64 -o mine.nc
+    sweep run model=Qwen3-32B hardware=all batch=8,64 --minimize cost --subject-to "speed >= 50"
+    """
     arguments = read_arguments(words)
     grid, goals = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     path = out or OUTPUTS / f"{Path(grid or 'sweep').stem}.nc"
@@ -61,7 +66,7 @@ def run(
     with result:
         process.tell(f"Wrote {path}")
         if goals or _can_meet_goals(result):
-            _show_front(sweep.pareto(result), format, every, _export_command(path, {}))
+            _show_front(sweep.pareto(result), format, every, path)
         else:
             process.tell("No front: its goals are not among the variables. Name others for it.")
 
@@ -84,7 +89,12 @@ def search(
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Find a grid's front without storing the grid."""
+    """Find a grid's front without storing the grid.
+
+    \b
+    sweep init my-machine && sweep search grids/my-machine.toml hardware=rtx-4090
+    sweep init chip-design && sweep search grids/chip-design.toml --method gradient
+    """
     arguments = read_arguments(words)
     grid, keywords = arguments.optional_file(), options.goals(maximize, minimize, subject_to, per)
     keep_inputs(out, grid)
@@ -93,7 +103,7 @@ def search(
     )
     with computing(workers, scheduler, cluster) as client:
         front = sweep.search(grid, out=out, client=client, **keywords)
-    _show_front(front, format, every, _export_command(out, {}))
+    _show_front(front, format, every, out)
 
 
 def pareto(
@@ -107,8 +117,11 @@ def pareto(
     format: Formatted = Format.TABLE,
     every: options.Every = False,
 ) -> None:
-    """Print the front of a result."""
-    from sweep.dataset.selection import narrowed
+    """Print the front of a result.
+
+    \b
+    sweep pareto mine.nc --minimize cost --subject-to "speed >= 50" --per hardware
+    """
     from sweep.dataset.stores import open_result
 
     arguments = read_arguments(words)
@@ -116,13 +129,13 @@ def pareto(
     goals = options.goals(maximize, minimize, subject_to, per)
     keep_inputs(out, path)
     with open_result(path) as result:
-        part = narrowed(result, arguments.settings)
+        part = part_of(result, path, arguments.settings)
         front = sweep.pareto(part, **goals, **options.derived(derived))
         # Export takes a list of points as it stands, so new numbers hold only in a new file.
         renumbered = bool(arguments.settings or derived) or "point" in result.dims
     save(front, out)
     source = (out, {}) if out or renumbered else (path, goals)
-    _show_front(front, format, every, _export_command(*source))
+    _show_front(front, format, every, *source)
 
 
 def evaluate(
@@ -155,7 +168,6 @@ def report(
     derived: options.Derived = None,
 ) -> None:
     """Write one offline HTML page that explores a result."""
-    from sweep.dataset.selection import narrowed
     from sweep.dataset.stores import open_result
 
     arguments = read_arguments(words)
@@ -163,15 +175,22 @@ def report(
     with open_result(path) as result:
         page = out or path.with_suffix(".html")
         keep_inputs(page, path)
-        part = narrowed(result, arguments.settings) if arguments.settings else path
+        part = part_of(result, path, arguments.settings) if arguments.settings else path
         written = sweep.report(part, page, **options.derived(derived))
     process.emit(plain(f"Wrote {written}"))
 
 
-def _show_front(front: "xr.Dataset", format: Format, every: bool, export: str) -> None:
+def _show_front(
+    front: "xr.Dataset",
+    format: Format,
+    every: bool,
+    stored: Path | None,
+    goals: dict[str, list[str]] | None = None,
+) -> None:
+    """With `goals`, the file `stored` gives this front under these numbers."""
     from sweep.views.terminal.front import front_text
 
-    closing = [export] * ("model" in front.variables)
+    closing = [next_command(front, stored, goals or {})] * ("model" in front.variables)
     show(front, format, partial(front_text, closing=closing, every=every))
 
 
@@ -201,17 +220,3 @@ def _can_meet_goals(result: "xr.Dataset") -> bool:
     for formula in grid.goals.formulas(list(map(str, result.variables))).values():
         wanted.update(formula.inputs)
     return all(name in result for name in wanted & {*RESULTS, *grid.derived})
-
-
-def _export_command(path: Path | None, goals: dict[str, list[str]]) -> str:
-    if path is None or not is_store(path):
-        return "To launch a point: add -o FILE.nc, then sweep export FILE.nc --point N"
-    flags = [
-        word
-        for key, values in goals.items()
-        for value in values
-        for word in (f"--{key.replace('_', '-')}", value)
-    ]
-    return plain(
-        f"To launch a point: {shlex.join(['sweep', 'export', str(path), *flags])} --point N"
-    )

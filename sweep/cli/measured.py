@@ -8,7 +8,7 @@ import typer
 
 import sweep
 from sweep.cli import options, process
-from sweep.cli.answers import keep_inputs, save, show
+from sweep.cli.answers import calibrated_command, keep_inputs, part_of, save, show
 from sweep.cli.arguments import read_arguments
 from sweep.cli.options import Format, Formatted, Maximize, Minimize, Saved, SubjectTo
 from sweep.errors import SweepError
@@ -32,7 +32,12 @@ def validate(
     ] = None,
     format: Formatted = Format.TABLE,
 ) -> None:
-    """Compare predictions with measurements: yours, or the shipped ones."""
+    """Compare predictions with measurements: yours, or the shipped ones.
+
+    \b
+    sweep validate runs.csv
+    sweep validate benchmark.json hardware=h200-sxm shard=tp4
+    """
     from sweep.io import files
     from sweep.views.terminal.accuracy import validation_text
 
@@ -58,8 +63,12 @@ def compare(
     out: Saved = None,
     format: Formatted = Format.TABLE,
 ) -> None:
-    """Give each point's chance of really being the best, and the benchmark to run next."""
-    from sweep.dataset.selection import narrowed
+    """Give each point's chance of really being the best, and the benchmark to run next.
+
+    \b
+    sweep compare size.nc
+    sweep compare mine.nc --minimize cost --subject-to "speed >= 50"
+    """
     from sweep.dataset.stores import open_result
     from sweep.views.terminal.comparison import comparison_text
 
@@ -68,17 +77,18 @@ def compare(
     keep_inputs(out, path)
     with open_result(path) as result:
         numbered = "point" in result.dims
-        if numbered and arguments.settings:
+        if numbered and arguments.settings.keys() - {"calibration"}:
             raise SweepError(
                 "NAME=VALUE narrows only a grid. Among a list of points, choose with a limit, "
                 'as in --subject-to "hardware != b200".'
             )
         goals = options.goals(maximize, minimize, subject_to, None)
-        found = sweep.compare(narrowed(result, arguments.settings), **goals)
+        found = sweep.compare(part_of(result, path, arguments.settings), **goals)
+        repeat = calibrated_command(result, path, "calibration.json")
     save(found, out)
     if out is not None and is_store(out):
         path, numbered = out, True
-    show(found, format, partial(comparison_text, source=path, numbered=numbered))
+    show(found, format, partial(comparison_text, source=path, numbered=numbered, repeat=repeat))
 
 
 def calibrate(
@@ -89,7 +99,15 @@ def calibrate(
     ),
     format: Formatted = Format.TABLE,
 ) -> None:
-    """Fit the constants of your own engines and chips to your measurements."""
+    """Fit the constants of your own engines and chips to your measurements.
+
+    A table has settings as columns, beside ttft, tpot or throughput. Any command that computes
+    takes the result as calibration=FILE.
+
+    \b
+    sweep calibrate runs.csv -o calibration.json
+    sweep calibrate benchmark.json hardware=h200-sxm shard=tp4 -o calibration.json
+    """
     from sweep.views.terminal.accuracy import calibration_records, calibration_text
 
     paths, settings = read_arguments(words)

@@ -46,7 +46,7 @@ ResultWords = Annotated[
     list[str] | None,
     words("RESULT [NAME=VALUE]...", "A stored result. Settings keep to part of it: hardware=b200."),
 ]
-Every = Annotated[bool, Option("--all", help="Print every point of the front, not just a few.")]
+Every = Annotated[bool, Option("--all", help="Print every distinct point of the front.")]
 Formatted = Annotated[
     Format,
     Option("--format", case_sensitive=False, help="csv and json hold every point and every digit."),

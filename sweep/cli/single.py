@@ -32,7 +32,12 @@ def explain(
     per: Per = None,
     format: Formatted = Format.TABLE,
 ) -> None:
-    """Show where one configuration's time and memory go."""
+    """Show where one configuration's time and memory go.
+
+    \b
+    sweep explain model=Qwen3-32B hardware=h100-sxm batch=32
+    sweep explain mine.nc --point 0
+    """
     from sweep.views.terminal.explanation import explanation_records
 
     arguments = read_arguments(words)
@@ -46,14 +51,20 @@ def export(
     words: Words = None,
     point: Point = None,
     engine: Annotated[
-        str | None, typer.Option(metavar="NAME", help="vllm, sglang or trtllm.")
+        str | None,
+        typer.Option(metavar="NAME", help="Such as sglang. By default, the point's own."),
     ] = None,
     maximize: Maximize = None,
     minimize: Minimize = None,
     subject_to: SubjectTo = None,
     per: Per = None,
 ) -> None:
-    """Print the commands that serve and measure one configuration."""
+    """Print the commands that serve and measure one configuration.
+
+    \b
+    sweep export size.nc --point 0
+    sweep export model=Qwen3-32B hardware=h100-sxm precision=fp8 batch=32
+    """
     arguments = read_arguments(words)
     goals = options.goals(maximize, minimize, subject_to, per)
     source = _source(arguments.optional_file(), point, goals)

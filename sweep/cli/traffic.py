@@ -1,6 +1,5 @@
 """The commands that serve traffic request by request: replay and size."""
 
-import shlex
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,10 +8,9 @@ from typer import Option
 
 import sweep
 from sweep.cli import options
-from sweep.cli.answers import computing, keep_inputs, save, show
+from sweep.cli.answers import computing, keep_inputs, next_command, save, show
 from sweep.cli.arguments import Arguments, read_arguments
 from sweep.cli.options import Format, Formatted, Saved, SubjectTo
-from sweep.io.stores import is_store
 
 
 def replay(
@@ -27,7 +25,11 @@ def replay(
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Serve a request log on every configuration, and print the tails."""
+    """Serve a request log on every configuration, and print the tails.
+
+    \b
+    sweep replay workload=requests.csv model=Qwen3-32B hardware=h100-sxm replicas=1,2,4
+    """
     from sweep.views.terminal.traffic import replay_text
 
     arguments = _read(words, out)
@@ -53,7 +55,15 @@ def size(
     scheduler: options.Scheduler = None,
     cluster: options.Cluster = None,
 ) -> None:
-    """Find the cheapest deployments that serve a workload, and their bills."""
+    """Find the cheapest deployments that serve a workload, and their bills.
+
+    It needs a model, some chips and a limit on a time, and tries the usual layouts and batches.
+    `sweep workload --help` says what a log holds. request_rate=40 scales the traffic.
+
+    \b
+    sweep size workload=requests.csv model=Qwen3-32B hardware=h100-sxm,b200 precision=fp8 \\
+      --subject-to "ttft_p99 <= 2 s" --subject-to "tpot_p95 <= 50 ms" -o size.nc
+    """
     from sweep.views.terminal.traffic import sizing_text
 
     arguments = _read(words, out)
@@ -64,10 +74,7 @@ def size(
     with computing(workers, scheduler, cluster) as client:
         sizing = sweep.size(arguments.optional_file(), client=client, **keywords)
     save(sizing, out)
-    launch = "add -o FILE.nc, then sweep export FILE.nc"
-    if out is not None and is_store(out):
-        launch = shlex.join(["sweep", "export", str(out)])
-    show(sizing, format, partial(sizing_text, closing=[f"To launch a point: {launch} --point N"]))
+    show(sizing, format, partial(sizing_text, closing=[next_command(sizing, out, {})]))
 
 
 def _read(words: list[str] | None, out: Path | None) -> Arguments:

@@ -102,9 +102,11 @@ class Grid:
         }
 
 
-def missing(name: str) -> SweepError:
+def missing(name: str, *, in_table: bool = False) -> SweepError:
     example = {"model": "Qwen3-32B", "hardware": "h100-sxm"}[name]
-    return SweepError(f'{name} is not set. Add {name} = "{example}"; `sweep list` shows others.')
+    # Without spaces it suits a command line, as well as TOML and Python.
+    mend = f'{"a column of that name, or " * in_table}{name}="{example}"'
+    return SweepError(f"{name} is not set. Add {mend}; `sweep list` shows others.")
 
 
 def load_grid(grid: GridSource | Source = None, settings: Mapping[str, Any] | None = None) -> Grid:

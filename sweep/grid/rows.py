@@ -76,7 +76,8 @@ def table_rows(table: Table, grid: Grid, overridden: Collection[str]) -> Rows:
         axes["task"], codes["task"] = _implied_tasks(axes, codes)
     for name in REQUIRED:
         if name not in axes:
-            raise missing(name)
+            with at(table.place(0)):
+                raise missing(name, in_table=True)
     ordered = {name: axes[name] for name in SETTINGS if name in axes}
     return Rows(replace(grid, axes=ordered, intervals={}), codes, table.rows)
 

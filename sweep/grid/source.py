@@ -15,6 +15,7 @@ from sweep.io.stores import is_store
 
 GridSource: TypeAlias = str | PathLike[str] | Mapping[str, Any] | None
 
+_TABLE_SUFFIXES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet", ".xlsx"}
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\."""
 _DEEP_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}){{{files.MAX_NESTING + 1}}}", re.MULTILINE)
 _TYPOGRAPHY = str.maketrans(
@@ -71,6 +72,11 @@ def read_source(grid: GridSource | Source) -> Source:
             return Source(_grid_of(result, str(path)), str(path), path.parent)
     if path.stem in shipped_grids() and not path.exists():
         raise SweepError(f"{path}: no such file. `sweep init {path.stem}` writes that grid here.")
+    if Path(path.name.lower().removesuffix(".gz")).suffix in _TABLE_SUFFIXES:
+        raise SweepError(
+            f"{path}: a grid is TOML, and this is a table. Give a request log as workload={path}, "
+            "or rows of settings to `sweep evaluate`."
+        )
     text = files.read_text(path)
     return Source(parse_toml(text, str(path)), str(path), path.parent, text)
 

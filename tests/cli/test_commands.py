@@ -215,6 +215,10 @@ def test_report_goes_beside_the_result(cli, result):
         ("run model=Qwen3-8B hardware=l4 hardware_memory=80", 'a unit, such as "80 GB"'),
         ("run absent.toml", "absent.toml: cannot be read"),
         ("run grids/fast-modes.toml", "sweep init fast-modes"),
+        ("size requests.csv", "Give a request log as workload=requests.csv"),
+        ("replay requests.jsonl.gz", "workload=requests.jsonl.gz"),
+        ("run model=llama-3.3-70b hardware=l4", "Did you mean 'Llama-3.3-70B-Instruct'?"),
+        ("run hardware=l4", 'Add model="Qwen3-32B"'),
         ("pareto", "no file is given"),
         ("pareto absent.nc", "no such file"),
         ("explain model=Qwen3-8B hardware=l4 batch=1,2", "batch has several values"),
@@ -337,3 +341,31 @@ def test_plan_adds_up_its_tiers(cli):
         main = max((row for row in rows if row["tier"] == tier), key=lambda r: float(r["demand"]))
         note = next(line for line in out.split("\n") if line.startswith(f"{tier}:"))
         assert f"on {main['hardware']} " not in note
+
+
+def test_a_table_without_a_needed_column_is_named(cli):
+    Path("rows.csv").write_text("model,batch\nQwen3-8B,4\n")
+    assert "rows.csv, line 2: hardware is not set. Add a column" in cli("evaluate rows.csv").err
+
+
+@pytest.mark.parametrize("command", ["run", "search"])
+def test_the_printed_commands_settle_a_choice(cli, command):
+    rivals = "model=Qwen3-8B hardware=h100-sxm,h200-sxm batch=8"
+    cli(f"{command} {rivals} --maximize speed --per hardware -o rivals.nc")
+    before, again = cli("compare rivals.nc --format json").out, cli("compare rivals.nc").out
+    again = again.strip().split("\n")[-1].strip()
+    assert again in cli("compare rivals.nc calibration=calibration.json").err
+
+    # The H200, faster on paper, proves the slower.
+    speeds = {row["hardware"]: row["speed"] for row in json.loads(before)}
+    assert speeds["h200-sxm"] > speeds["h100-sxm"]
+    h100 = 1 / speeds["h100-sxm"]
+    Path("runs.csv").write_text(f"hardware,tpot\nh100-sxm,{0.85 * h100}\nh200-sxm,{h100}\n")
+    cli("calibrate runs.csv model=Qwen3-8B batch=8 -o calibration.json")
+    assert cli(again.removeprefix("sweep ")).status == 0
+    after = json.loads(cli("compare rivals-calibrated.nc --format json").out)
+    assert max(after, key=lambda row: row["chance_best"])["hardware"] == "h100-sxm"
+
+
+def test_the_list_of_commands_cuts_no_summary_short(cli):
+    assert "...\n" not in cli("--help").out.partition("Commands:")[2]

@@ -136,7 +136,7 @@ def test_the_command_names_a_benchmark_that_export_accepts(cli, name):
         sweep.pareto(result, per="hardware").to_netcdf("front.nc")
     shown = cli("compare", name, "--minimize", "cost", "--subject-to", "speed >= 50")
     assert shown.status == 0 and "is the best with a chance of" in shown.out
-    command = shlex.split(shown.out.splitlines()[-1])
+    command = shlex.split(shown.out.splitlines()[-3])
     assert command[:3] == ["sweep", "export", name]
     assert "vllm bench serve" in cli(*command[1:]).out
 

@@ -10,6 +10,7 @@ import xarray as xr
 
 from sweep.dataset.provenance import without_tags
 from sweep.dataset.results import RESULTS
+from sweep.views.terminal.points import setting_text
 
 DARKEST = "#30343f"
 # Okabe and Ito's colours for colour-blind readers, without the yellow, and five more.
@@ -103,8 +104,9 @@ def axis_scale(name: str, values: np.ndarray) -> dict[str, Any]:
     if name in SHARES or not values.size or np.any(values <= 0):
         return {"type": "linear"}
     # Left alone, plotly labels every digit of a decade, and the labels collide.
+    # It gives a lone value two decades.
     decades = np.log10(values.max() / values.min())
-    return {"type": "log", "dtick": None if decades < 0.8 else "D2" if decades < 3.5 else 1}
+    return {"type": "log", "dtick": None if 0 < decades < 0.8 else "D2" if decades < 3.5 else 1}
 
 
 def title_layout(text: str, subtitle: str) -> dict[str, Any]:
@@ -133,6 +135,12 @@ def label_text(label: object) -> str:
         return "none" if math.isnan(label) else f"{label:.7g}"
     text = str(label)
     return text if len(text) <= MOST_LABEL_LETTERS else f"{text[:MOST_LABEL_LETTERS]}..."
+
+
+def setting_label(name: str, label: object) -> str:
+    """A setting's value for a reader: a number is rounded, and sizes and times get a unit."""
+    is_amount = isinstance(label, float | int | np.number) and math.isfinite(label)
+    return setting_text(name, label) if is_amount else label_text(label)
 
 
 def value_texts(variable: xr.DataArray, *, setting: bool) -> list[str]:

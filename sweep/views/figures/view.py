@@ -16,7 +16,7 @@ from sweep.grid.grid import Grid, load_grid
 from sweep.grid.recorded import TAGS, recorded
 from sweep.grid.settings import SETTINGS
 from sweep.pareto.dataset_front import stored_front
-from sweep.views.figures.style import is_number, label_text
+from sweep.views.figures.style import is_number, setting_label
 
 MOST_DEFAULT_FRONTS = 16
 _WAYS_OF_SERVING = ("decoding", "batching", "strategy")
@@ -76,7 +76,7 @@ def varied_settings(ds: xr.Dataset) -> dict[str, int]:
 def fixed_settings(ds: xr.Dataset) -> dict[str, str]:
     varied = varied_settings(ds)
     return {
-        name: label_text(ds[name].values.flat[0])
+        name: setting_label(name, ds[name].values.flat[0])
         for name in SETTINGS
         if name in ds.coords and name not in varied and ds[name].size
     }

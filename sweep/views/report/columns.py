@@ -43,7 +43,8 @@ def notable_settings(ds: xr.Dataset) -> list[tuple[str, str]]:
     return [
         (name, text)
         for name, text in fixed_settings(ds).items()
-        if text != str(SETTINGS[name].default) or name in ("input_tokens", "output_tokens")
+        if text != style.setting_label(name, SETTINGS[name].default)
+        or name in ("input_tokens", "output_tokens")
     ]
 
 

@@ -83,7 +83,7 @@ def _summary(ds: xr.Dataset, held: HeldPoints) -> str:
     if "configurations" not in ds.attrs:
         return f"{running:,} of {total:,} configurations can run."
     summary = f"A front of {total:,} out of {ds.attrs['configurations']:,} configurations."
-    return f"{summary} Every view is of these {total:,}."
+    return f"{summary} Every view is of these {total:,}." if total > 1 else summary
 
 
 def _source(ds: xr.Dataset, held: HeldPoints, whole_file: bool) -> dict[str, Any]:

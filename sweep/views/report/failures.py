@@ -24,7 +24,7 @@ BOTTLENECKS = {
         ("network", "#cdb7ee", "Exchanges between chips: fewer chips or faster links help."),
         ("overhead", "#cdd3de", "Fixed costs of each step and layer: speculation spreads them."),
         ("prefill", "#f3dc8b", "Waiting on others' prompts: caching or disaggregation helps."),
-        ("host_link", "#f0b3cd", "Streaming weights from the host: more memory helps."),
+        ("host_link", "#f0b3cd", "Weights that stay on the host: more memory or fewer bits help."),
         ("none", "#eef1f5", "Nothing is recorded for this point."),
     )
 }

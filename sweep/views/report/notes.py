@@ -15,7 +15,7 @@ from sweep.errors import listed
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
 from sweep.grid.values import label
-from sweep.views.figures.style import label_text
+from sweep.views.figures.style import label_text, setting_label
 
 MOST_ROWS = 500
 MOST_LISTED_VALUES = 6
@@ -61,7 +61,7 @@ def _overrides(ds: xr.Dataset, record: str) -> dict[str, str]:
     words = {}
     for name, setting in SETTINGS.items():
         if setting.record == record and name in ds.coords:
-            labels = [label_text(value) for value in pd.unique(ds[name].values.ravel())]
+            labels = [setting_label(name, value) for value in pd.unique(ds[name].values.ravel())]
             few = len(labels) <= MOST_LISTED_VALUES
             words[name] = ", ".join(labels) if few else f"{len(labels):,} values"
     return words

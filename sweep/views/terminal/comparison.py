@@ -8,6 +8,7 @@ import xarray as xr
 from sweep.dataset.labels import POINT
 from sweep.dataset.provenance import is_set
 from sweep.dataset.traffic import without_details
+from sweep.errors import listed
 from sweep.grid.goals import parse_goals
 from sweep.grid.recorded import stored_document
 from sweep.grid.settings import SETTINGS
@@ -19,14 +20,20 @@ from sweep.views.terminal.words import counted, paragraph, paragraphs, plain, sc
 
 MOST_ROWS = 20
 SETTLED = 0.95
+_AFTERWARDS = "Then apply the calibration, and compare the new file:"
 _LEGEND = (
     "Feasible is the chance that a point really runs and meets the limits, and best that it also "
     "beats all others that do. The objective lies between low and high four times in five."
 )
 
 
-def comparison_text(found: xr.Dataset, width: int, source: Path, *, numbered: bool) -> str:
-    """`source` is the file that `export` is to read; it holds these very points if `numbered`."""
+def comparison_text(
+    found: xr.Dataset, width: int, source: Path, *, numbered: bool, repeat: str
+) -> str:
+    """`source` is the file that `export` is to read; it holds these very points if `numbered`.
+
+    `repeat` is the command that computes the points again with the benchmark's calibration.
+    """
     points = PointTable(without_details(found))
     goals = parse_goals(stored_document(found.attrs)["goals"])
     frame = points.frame.sort_values(["chance_best", "chance_feasible"], ascending=False)
@@ -43,7 +50,7 @@ def comparison_text(found: xr.Dataset, width: int, source: Path, *, numbered: bo
         columns.append(Column(name, list(map(percent, shown[f"chance_{name}"])), numeric=True))
 
     verb = "highest" if goals.maximize else "lowest"
-    limits = "".join(f", with {limit}" for limit in goals.subject_to)
+    limits = f", with {listed(map(str, goals.subject_to))}" if goals.subject_to else ""
     notes = [_LEGEND]
     if len(shown) < len(frame):
         notes.insert(0, f"The likeliest {len(shown)}. --format csv gives them all.")
@@ -60,7 +67,8 @@ def comparison_text(found: xr.Dataset, width: int, source: Path, *, numbered: bo
         paragraph(points.shared_settings(), width),
         table(columns, width),
         paragraphs(notes, width),
-        f"{paragraph(_verdict(frame.iloc[0], following[POINT]), width)}\n  {command}",
+        f"{paragraph(_verdict(frame.iloc[0], following[POINT]), width)}\n  {command}\n"
+        f"{paragraph(_AFTERWARDS, width)}\n  {plain(repeat)}",
     )
 
 

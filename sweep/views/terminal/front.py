@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.dataset.labels import POINT
 from sweep.errors import listed
 from sweep.grid.goals import Goals, parse_goals
 from sweep.grid.recorded import stored_document
 from sweep.pareto.no_answer import GROUPS_ATTRIBUTE
 from sweep.physics.records.flags import STATUSES
 from sweep.views.terminal.points import PointTable, setting_text
-from sweep.views.terminal.scatter import Series, scatter
+from sweep.views.terminal.scatter import scatter
 from sweep.views.terminal.words import counted, paragraph, paragraphs, screen
 
 ROWS = 8
@@ -25,14 +26,22 @@ _ALIKE = 0.05  # points this near in every objective are shown as one
 def front_text(
     front: xr.Dataset, width: int, closing: Sequence[str] = (), every: bool = False
 ) -> str:
-    """A few points that differ, or `every` one. `closing` lines are commands, and never wrapped."""
+    """A spread of points, or `every` distinct one. `closing` lines are commands, never wrapped."""
     points, goals = PointTable(front), goals_of(front)
     if points.frame.empty:
         return paragraph(counts_note(front), width)
-    shown = points.frame if every else chosen_rows(points.frame, goals)
+    if every:
+        results = [name for name in points.frame if name not in (POINT, *points.settings)]
+        apart = [name for name in ("model", "hardware") if name in points.varying]
+        shown = _distinct(points.frame, [*goals.names, *apart, *results])
+    else:
+        shown = chosen_rows(points.frame, goals)
     opening = [front.attrs.get("title", ""), summary(points.frame, shown, goals)]
     notes = [_groups_note(front), counts_note(front), *points.notes(shown)]
-    if len(shown) < len(points.frame):
+    if (hidden := len(points.frame) - len(shown)) and every:
+        notes.insert(0, f"Left out: {counted(hidden, 'point')} with every result the same as in a "
+                        "row above. --format csv gives them all.")  # fmt: skip
+    elif hidden:
         closing = ["Every point: add --all.", *closing]
     if len(joined := " ".join(closing)) <= width:
         closing = [joined] * bool(closing)
@@ -87,14 +96,19 @@ def _numeric(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in frame and pd.api.types.is_numeric_dtype(frame[name])]
 
 
+def _distinct(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """One row for each combination of these columns."""
+    # A precision that names the checkpoint's own says more than "native" does.
+    vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
+    preferred = frame.loc[vague.sort_values(kind="stable").index]
+    return preferred.drop_duplicates([name for name in frame if name in names]).sort_index()
+
+
 def chosen_rows(frame: pd.DataFrame, goals: Goals, count: int = ROWS) -> pd.DataFrame:
     objectives = _numeric(frame, goals.objectives)
     if not objectives:
         return frame.head(count)
-    # A precision that names the checkpoint's own says more than "native" does.
-    vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
-    distinct = frame.loc[vague.sort_values(kind="stable").index]
-    distinct = distinct.drop_duplicates([*goals.per, *objectives]).sort_index()
+    distinct = _distinct(frame, [*goals.per, *objectives])
     groups = [distinct]
     if goals.per:
         groups = [rows for _, rows in distinct.groupby(list(goals.per), sort=False, dropna=False)]
@@ -158,10 +172,7 @@ def plot(points: PointTable, aims: Sequence[str], per: Sequence[str], width: int
     names = _numeric(frame, aims)
     if len(names) < 2 or len(frame.drop_duplicates(names[:2])) < _LEAST_TO_PLOT:
         return ""
-    x, y = (
-        Series(f"{name} ({unit})" if (unit := points.unit(name)) else name, frame[name].to_numpy())
-        for name in names[:2]
-    )
+    x, y = map(points.series, names[:2])
     keys = per or [name for name in ("model", "hardware") if name in points.varying][:1]
     groups = [
         "/".join(map(setting_text, keys, values))

@@ -1,7 +1,7 @@
 """Points as a table: the settings that tell them apart, then their main results."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import pandas as pd
 import xarray as xr
@@ -26,6 +26,7 @@ from sweep.views.terminal.provenance import (
     quality_note,
 )
 from sweep.views.terminal.records import as_records, point_frame
+from sweep.views.terminal.scatter import Series
 from sweep.views.terminal.tables import Column, table
 from sweep.views.terminal.words import paragraph, paragraphs, screen
 
@@ -128,7 +129,8 @@ class PointTable:
         # A result that a limit fixes is the same in every row.
         fixed = {limit.name for limit in goals.subject_to if limit.comparison == "=="}
         needed = [*_ALWAYS_SHOWN, *(name for name in goals.names if name not in fixed)]
-        for name in dict.fromkeys([*needed, *_SHOWN_IF_ROOM]):
+        offloads = "offload" in shown and "host_memory" in shown and shown["host_memory"].any()
+        for name in dict.fromkeys([*needed, *["host_memory"] * bool(offloads), *_SHOWN_IF_ROOM]):
             if name in shown and name not in self.settings and shown[name].notna().any():
                 unit = "" if self.unit(name) in _PREFIXED else self.unit(name)
                 cells = self._cells(name, shown)
@@ -163,6 +165,20 @@ class PointTable:
     def _bases(self, shown: pd.DataFrame) -> list[Basis]:
         return [quality_basis(row, self.records) for row in shown.to_dict("records")]
 
+    def _wording(self, name: str) -> Callable[[float], str] | None:
+        """For numbers that are not read as bare digits. The text holds the unit."""
+        if name in ("quality", "task_success"):
+            return partial(percent, decimals=1)
+        if name in ("parameters", "active_parameters"):
+            return billions
+        return partial(amount, unit=self.unit(name)) if self.unit(name) in _PREFIXED else None
+
+    def series(self, name: str) -> Series:
+        """A variable as one axis of a plot."""
+        wording, unit = self._wording(name), self.unit(name)
+        title = f"{name} ({unit})" if unit and not wording else name
+        return Series(title, self.frame[name].to_numpy(), wording or trimmed)
+
     def _cells(self, name: str, shown: pd.DataFrame) -> list[str]:
         values = shown[name]
         if not pd.api.types.is_numeric_dtype(values):
@@ -173,12 +189,8 @@ class PointTable:
             marks = (has_estimated_price(row, self.records) for row in shown.to_dict("records"))
             pairs = zip(marks, values, strict=True)
             return ["~" * (mark and pd.notna(value)) + figure(value) for mark, value in pairs]
-        if name == "task_success":
-            return [percent(value, decimals=1) for value in values]
-        if name in ("parameters", "active_parameters"):
-            return [MISSING if pd.isna(value) else billions(value) for value in values]
-        if self.unit(name) in _PREFIXED:
-            return [amount(value, self.unit(name)) for value in values]
+        if wording := self._wording(name):
+            return [MISSING if pd.isna(value) else wording(value) for value in values]
         is_count = name in ("chips", "max_batch") or values.dtype.kind in "iu"
         return list(map(trimmed if is_count else figure, values))
 

@@ -2,7 +2,7 @@
 
 import math
 import string
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,12 +23,13 @@ class Scale:
     low: float
     high: float
     cells: int
+    label: Callable[[float], str]
 
     @classmethod
-    def over(cls, values: np.ndarray, cells: int) -> "Scale":
+    def over(cls, values: np.ndarray, cells: int, label: Callable[[float], str]) -> "Scale":
         low, high = float(values.min()), float(values.max())
         margin = 0.0 if low < high else abs(low) / 2 or 1.0
-        return cls(low - margin, high + margin, cells)
+        return cls(low - margin, high + margin, cells, label)
 
     @property
     def log(self) -> bool:
@@ -46,7 +47,7 @@ class Scale:
         for value in numbers if len(numbers) > 1 else (self.low, self.high):
             at = self.cell(value)
             if all(abs(at - other) >= spacing for other in ticks):
-                ticks[at] = trimmed(value)
+                ticks[at] = self.label(value)
         return ticks
 
     def _round_numbers(self) -> list[float]:
@@ -65,6 +66,7 @@ class Scale:
 class Series:
     title: str
     values: np.ndarray
+    label: Callable[[float], str] = trimmed  # of a tick
 
 
 def scatter(x: Series, y: Series, groups: Sequence[str], width: int, diagonal: bool = False) -> str:
@@ -74,9 +76,10 @@ def scatter(x: Series, y: Series, groups: Sequence[str], width: int, diagonal: b
         return ""
     xs, ys = x.values[finite].astype(float), y.values[finite].astype(float)
     both = np.concatenate([xs, ys])
-    up = Scale.over(both if diagonal else ys, _ROWS)
+    up = Scale.over(both if diagonal else ys, _ROWS, y.label)
     margin = max(map(len, up.ticks(2).values()))
-    across = Scale.over(both if diagonal else xs, min(width, _MOST_COLUMNS) - margin - 6)
+    columns = min(width, _MOST_COLUMNS) - margin - 6
+    across = Scale.over(both if diagonal else xs, columns, x.label)
 
     canvas = [[" "] * across.cells for _ in range(up.cells)]
     if diagonal:

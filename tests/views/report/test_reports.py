@@ -152,3 +152,12 @@ def test_rows_from_evaluate_are_reported_and_plotted(embedded):
     assert list(data["values"]["speed"]) == list(points.speed.values[:2])
     assert data["notes"]["Where they failed"]["rows"] == [["Qwen3-32B", "rtx-4090", 0, 1]]
     assert [trace.name for trace in sweep.plot(points).data] == ["h100-sxm", "b200"]
+
+
+def test_fixed_settings_are_rounded_and_have_their_units(embedded):
+    design = {"hardware_memory": 45.62468e9, "input_tokens": 1506.444}
+    data = embedded(sweep.run(model="Qwen3-8B", hardware="b200", batch=[1, 8], **design))
+    fixed = dict(data["fixed"])
+    assert (fixed["hardware_memory"], fixed["input_tokens"]) == ("45.6GB", "1506")
+    assert fixed.keys() == {"model", "hardware", "hardware_memory", "input_tokens", "output_tokens"}
+    assert "hardware_memory (45.6GB)" in data["notes"]["Prices and chips"]["text"]

@@ -47,9 +47,9 @@ function axisLayout(column, values) {
   const axis = structuredClone(column.axis);
   const sorted = Float32Array.from(values).sort();
   if (column.share || !(sorted[0] > 0)) return { ...axis, type: "linear" };
-  // Left alone, plotly labels every digit of a decade, and the labels collide.
+  // Left alone, plotly labels every digit of a decade, and the labels collide. It gives a lone value two decades.
   const decades = Math.log10(sorted.at(-1) / sorted[0]);
-  return { ...axis, type: "log", ...(decades < 0.8 ? {} : { dtick: decades < 3.5 ? "D2" : 1 }) };
+  return { ...axis, type: "log", ...(decades > 0 && decades < 0.8 ? {} : { dtick: decades < 3.5 ? "D2" : 1 }) };
 }
 
 function figureOf(allSeries, view) {
