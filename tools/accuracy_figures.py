@@ -106,7 +106,7 @@ def calibration_gain(rows: pd.DataFrame, own_rows: int) -> dict[str, float]:
     })  # fmt: skip
     by_draw = errors.groupby(draw).median()
     left = np.array([
-        _narrowing(rows.loc[given[own]], found.held_out[own])
+        _narrowing(rows.loc[given[own]], found.remaining[own])
         for own in draw_of_given == by_draw.index.to_numpy()[:, None]
     ])  # fmt: skip
     return {
@@ -121,10 +121,10 @@ def calibration_gain(rows: pd.DataFrame, own_rows: int) -> dict[str, float]:
     }
 
 
-def _narrowing(own: pd.DataFrame, held_out: np.ndarray) -> float:
+def _narrowing(own: pd.DataFrame, errors: np.ndarray) -> float:
     first, runs = own.iloc[0], runs_of(own.assign(surprise=0.0))
     setup = Setup(engine=first.engine, hardware=first.chip, rows=len(own), constants={}, runs=runs)
-    return narrowings(setup, held_out, own.uncertainty.to_numpy())["narrowing"]
+    return narrowings(setup, errors, own.uncertainty.to_numpy())["narrowing"]
 
 
 def regret_table(validation: xr.Dataset) -> pd.DataFrame:

@@ -21,7 +21,7 @@ from sweep.catalog import priors
 from sweep.catalog.calibrations import MOST_RUNS, Calibration, Run, Setup
 from sweep.catalog.engines import ENGINES
 from sweep.compute.points import row_results
-from sweep.errors import SweepError
+from sweep.errors import SweepError, warn
 from sweep.version import __version__
 
 FOLDS = 8
@@ -47,6 +47,7 @@ class Update(NamedTuple):
     z: np.ndarray  # by setup and constant
     before: np.ndarray  # log errors by row, of the first metric that each row has
     held_out: np.ndarray  # the same, from a fit without the row; NaN for a setup's only row
+    remaining: np.ndarray  # `held_out`, or with too few rows to judge, what the whole fit leaves
 
 
 def update(
@@ -69,8 +70,11 @@ def update(
     held = (copies.fold == copies.lacks).to_numpy()
     z = hierarchy.by_setup(fit(residuals, hierarchy, np.outer(by_metric, ~held)))
 
+    start_of_row = hierarchy.start[copy_of_row]
     order = np.argsort(copies["index"][held].to_numpy())
-    before, after = (residuals(own[copy_of_row])[:, held][:, order] for own in (hierarchy.start, z))
+    errors = residuals(z[copy_of_row])
+    before, after = (own[:, held][:, order] for own in (residuals(start_of_row), errors))
+    fitted = errors[:, (copies.lacks == FOLDS).to_numpy()]
     gains = pd.Series(_first(np.abs(before) - np.abs(after))).groupby(setup_of_row).sum()
     useless = (count >= LEAST_TO_JUDGE) & (gains.to_numpy() <= 0)
     after = np.where(useless[setup_of_row], before, after)
@@ -78,6 +82,7 @@ def update(
         z=np.where(useless[:, None], start, z[each_copy.lacks == FOLDS]),
         before=_first(before),
         held_out=np.where(count[setup_of_row] > 1, _first(after), np.nan),
+        remaining=_first(np.where(count[setup_of_row] >= LEAST_TO_JUDGE, after, fitted)),
     )
 
 
@@ -100,11 +105,11 @@ def _first(by_metric: np.ndarray) -> np.ndarray:
     return pd.DataFrame(by_metric).bfill().to_numpy()[0]
 
 
-def narrowings(setup: Setup, held_out: np.ndarray, uncertainty: np.ndarray) -> dict[str, float]:
+def narrowings(setup: Setup, errors: np.ndarray, uncertainty: np.ndarray) -> dict[str, float]:
     """The share of `uncertainty` that a setup's runs leave, for their models and for others.
 
     It is judged at twice each run's batch, in its layout and in another. It is never less than the
-    held-out rows bear out. `uncertainty` is that of those rows before any calibration.
+    rows' log `errors` bear out. `uncertainty` is that of those rows before any calibration.
     """
     if not setup.runs:
         return {}
@@ -114,8 +119,7 @@ def narrowings(setup: Setup, held_out: np.ndarray, uncertainty: np.ndarray) -> d
         "narrowing": pd.concat([near, near.assign(shard="another")], ignore_index=True),
         "narrowing_elsewhere": near.assign(model="another"),
     }
-    seen = np.abs(np.expm1(held_out)) / uncertainty
-    least = np.quantile(seen, error_model.COVERAGE) if len(seen) >= LEAST_TO_JUDGE else 0.0
+    least = np.quantile(np.abs(np.expm1(errors)) / uncertainty, error_model.COVERAGE)
     alone = Calibration(setups=(setup,))
     variances = {
         name: np.diag(error_model.posterior(points, alone)[1]).mean()
@@ -174,7 +178,10 @@ def updated_calibration(table: Measurements) -> Calibration:
             constants={n: float(f"{v:.6g}") for n, v in zip(priors.PRIORS, values, strict=True)},
             runs=(runs_of(points[own]) + (earlier.runs if earlier else ()))[:MOST_RUNS],
         )
-        left = narrowings(setup, found.held_out[own], points.uncertainty[own].to_numpy())
+        errors, usual = found.remaining[own], points.uncertainty[own].to_numpy()
+        if own.sum() < LEAST_TO_JUDGE:
+            _warn_if_unfollowed(setup, errors, usual)
+        left = narrowings(setup, errors, usual)
         setups[engine, setup.chip] = setup.model_copy(update=left)
     return Calibration(
         setups=tuple(setups.values()),
@@ -182,6 +189,15 @@ def updated_calibration(table: Measurements) -> Calibration:
         error_before=_median(found.before),
         error_after=None if np.isnan(found.held_out).all() else _median(found.held_out),
     )
+
+
+def _warn_if_unfollowed(setup: Setup, errors: np.ndarray, uncertainty: np.ndarray) -> None:
+    if (left := _median(errors)) > np.median(uncertainty):
+        warn(
+            f"{setup.engine} on {setup.hardware} measured so far from its prediction that the fit "
+            f"is still {left:.0%} off, and its uncertainty is now wider. Check the precision, "
+            f"shard and lengths that you gave, or measure {LEAST_TO_JUDGE} or more batch sizes."
+        )
 
 
 def _median(log_errors: np.ndarray) -> float:

@@ -167,3 +167,11 @@ def test_runs_extend_the_evidence():
     server = LLAMA | {"hardware": "gaudi3"}
     mine = sweep.calibrate({"batch": [1], "tpot": [0.008]}, **server)
     assert mine.beyond_evidence("vllm", chip, **far) == ["batch", "context"]
+
+
+def test_one_run_that_the_fit_cannot_follow_is_warned_of_and_widens_the_uncertainty():
+    run = measured_on({}, {"batch": [8]}, "tpot")
+    with pytest.warns(sweep.SweepWarning, match=r"vllm on h100-sxm .* still \d+% off"):
+        mine = sweep.calibrate(run.assign(tpot=2.2 * run.tpot), **LLAMA)
+    after = sweep.run(**LLAMA, batch=8, calibration=mine)
+    assert after.uncertainty >= 0.99 * abs(after.tpot / (2.2 * run.tpot[0]) - 1)
