@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sweep.catalog.calibrations import Calibration
+from sweep.catalog.calibrations import Calibration, Setup
 from sweep.catalog.engines import engine_on
 from sweep.catalog.fits import Correlation, shipped_fit
 from sweep.compute.points import row_results
@@ -125,6 +125,39 @@ def posterior(points: pd.DataFrame, calibration: Calibration) -> tuple[np.ndarra
         points.calibrated, 0.0, weights @ runs.surprise.clip(-MOST_SURPRISE, MOST_SURPRISE)
     )
     return mean, prior[:own, :own] - weights @ prior[own:, :own]
+
+
+def expected_narrowings(setup: Setup) -> dict[str, float]:
+    """The share of `uncertainty` that a setup's runs leave, if they behave as usual.
+
+    It is judged at twice each run's batch, in its layout and in another.
+    """
+    alone = Calibration(setups=(setup,))
+    runs = _runs(alone)
+    near = runs.assign(batch=2 * runs.batch, calibrated=True)
+    probes = {
+        "narrowing": pd.concat([near, near.assign(shard="another")], ignore_index=True),
+        "narrowing_elsewhere": near.assign(model="another"),
+    }
+    return {
+        name: round(float(np.sqrt(np.diag(posterior(points, alone)[1]).mean())), 3)
+        for name, points in probes.items()
+    }
+
+
+def unexpected(points: pd.DataFrame, calibration: Calibration) -> np.ndarray:
+    """The covariance to add to `posterior`'s, where runs left more error than it expects."""
+    total = np.zeros((len(points), len(points)))
+    prior = correlations(points, shipped_fit(points.engine.mode()[0]).correlation)
+    for setup in (one for one in calibration.setups if one.runs):
+        own, other = (
+            max(getattr(setup, name) ** 2 - expected**2, 0.0) ** 0.5
+            for name, expected in expected_narrowings(setup).items()
+        )
+        size = np.where(points.model.isin([run.model for run in setup.runs]), own, other)
+        size *= ((points.engine == setup.engine) & (points.chip == setup.chip)).to_numpy()
+        total += np.outer(size, size) * prior
+    return total
 
 
 def draws(matrix: np.ndarray, together: float, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
 from sweep.calibration import error_model
 from sweep.catalog.fits import shipped_fit
@@ -35,6 +36,15 @@ def rule_for(name: str) -> tuple[str, int] | None:
     return MOVES_WITH.get(mean if level.isdecimal() else name)
 
 
+def _first_alike(points: pd.DataFrame, predicted: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Points that differ only in a setting without effect are one deployment, with one error."""
+    keys = pd.concat([points[["engine", "chip", "model"]], pd.DataFrame(dict(predicted))], axis=1)
+    _, first, group = np.unique(
+        pd.util.hash_pandas_object(keys, index=False), return_index=True, return_inverse=True
+    )
+    return first[group]
+
+
 def true_over_predicted(
     rows: Rows, predicted: Mapping[str, np.ndarray], paced: np.ndarray
 ) -> dict[str, np.ndarray]:
@@ -48,8 +58,10 @@ def true_over_predicted(
     narrowing = np.array(list(map(calibration.narrowing, *named)))
     first_token = shipped_fit(points.engine.mode()[0]).first_token
     mean, matrix = error_model.posterior(points, calibration)
+    matrix = matrix + error_model.unexpected(points, calibration)
     in_tpot, in_ttft = error_model.draws(matrix, first_token.correlation, DRAWS)
-    in_tpot = in_tpot + mean
+    twin = _first_alike(points, predicted)
+    in_tpot, in_ttft = (in_tpot + mean)[:, twin], in_ttft[:, twin]
 
     size = predicted["uncertainty"] / narrowing
     magnified = row_configuration(rows).errors.saturation * predicted["load"].clip(max=1) ** 2

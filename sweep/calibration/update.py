@@ -108,26 +108,15 @@ def _first(by_metric: np.ndarray) -> np.ndarray:
 def narrowings(setup: Setup, errors: np.ndarray, uncertainty: np.ndarray) -> dict[str, float]:
     """The share of `uncertainty` that a setup's runs leave, for their models and for others.
 
-    It is judged at twice each run's batch, in its layout and in another. It is never less than the
-    rows' log `errors` bear out. `uncertainty` is that of those rows before any calibration.
+    It is never less than the rows' log `errors` bear out. `uncertainty` is that of those rows
+    before any calibration.
     """
     if not setup.runs:
         return {}
-    runs = pd.DataFrame(run.model_dump() for run in setup.runs)
-    near = runs.assign(engine=setup.engine, chip=setup.chip, batch=2 * runs.batch, calibrated=True)
-    probes = {
-        "narrowing": pd.concat([near, near.assign(shard="another")], ignore_index=True),
-        "narrowing_elsewhere": near.assign(model="another"),
-    }
     least = np.quantile(np.abs(np.expm1(errors)) / uncertainty, error_model.COVERAGE)
-    alone = Calibration(setups=(setup,))
-    variances = {
-        name: np.diag(error_model.posterior(points, alone)[1]).mean()
-        for name, points in probes.items()
-    }
     return {
-        name: round(float(np.clip(least, np.sqrt(own), MOST_WIDENING)), 3)
-        for name, own in variances.items()
+        name: round(float(np.clip(least, own, MOST_WIDENING)), 3)
+        for name, own in error_model.expected_narrowings(setup).items()
     }
 
 

@@ -175,3 +175,8 @@ def test_one_run_that_the_fit_cannot_follow_is_warned_of_and_widens_the_uncertai
         mine = sweep.calibrate(run.assign(tpot=2.2 * run.tpot), **LLAMA)
     after = sweep.run(**LLAMA, batch=8, calibration=mine)
     assert after.uncertainty >= 0.99 * abs(after.tpot / (2.2 * run.tpot[0]) - 1)
+    point = sweep.evaluate({"batch": [8]}, **LLAMA, calibration=mine)
+    found = sweep.compare(point, minimize="tpot")
+    assert np.log(found.high / found.tpot).item() == pytest.approx(
+        after.uncertainty.item(), rel=0.1
+    )

@@ -148,3 +148,20 @@ def test_a_fleet_sized_with_more_confidence_is_likelier_to_hold():
     bold, wary = (sweep.compare(sweep.size(**question, confidence=c)) for c in (0.5, 0.95))
     assert bold.low[0] == bold.high[0] == bold.monthly_fixed[0] < wary.monthly_fixed[0]
     assert 0.45 < bold.chance_feasible[0] < 0.8 < 0.9 < wary.chance_feasible[0]
+
+
+def test_one_deployment_under_two_names_has_one_chance(cli):
+    # The checkpoint is in bf16 already.
+    rivals = {"hardware": ["h100-sxm", "h100-sxm", "h200-sxm"], "model": "Qwen3-8B", "batch": 16}
+    points = sweep.evaluate(rivals | {"precision": ["native", "bf16", "bf16"]})
+    twice, once = (
+        sweep.compare(some, minimize="cost").chance_best.values
+        for some in (points, points.isel(point=[1, 2]))
+    )
+    assert 0.05 < once[0] < 0.95
+    assert twice[0] == twice[1] == pytest.approx(once[0] / 2, abs=0.015)
+
+    points.to_netcdf("points.nc")
+    rows = cli("compare points.nc --minimize cost").out.split("\n")
+    (row,) = (row for row in rows if "h100-sxm" in row)
+    assert row.split()[-1] == f"{2 * twice[0]:.0%}"

@@ -14,7 +14,7 @@ from sweep.grid.recorded import stored_document
 from sweep.grid.settings import SETTINGS
 from sweep.io.numbers import figure, percent
 from sweep.pareto.comparison import MEASURE_NEXT
-from sweep.views.terminal.points import PointTable, setting_column, setting_text
+from sweep.views.terminal.points import PointTable, distinct_rows, setting_column, setting_text
 from sweep.views.terminal.tables import Column, table
 from sweep.views.terminal.words import counted, paragraph, paragraphs, plain, screen
 
@@ -36,8 +36,12 @@ def comparison_text(
     """
     points = PointTable(without_details(found))
     goals = parse_goals(stored_document(found.attrs)["goals"])
-    frame = points.frame.sort_values(["chance_best", "chance_feasible"], ascending=False)
-    following = points.frame.iloc[int(found.attrs[MEASURE_NEXT])]
+    # Points that are one deployment split its chance, so they share a row.
+    alike = points.frame.groupby(points.telling(goals), dropna=False)
+    frame = points.frame.assign(chance_best=alike["chance_best"].transform("sum"))
+    frame, group = distinct_rows(frame, points.telling(goals)), alike.ngroup()
+    following = frame[group[frame.index] == group[int(found.attrs[MEASURE_NEXT])]].iloc[0]
+    frame = frame.sort_values(["chance_best", "chance_feasible"], ascending=False)
     shown = frame[frame.index.isin([*frame.index[:MOST_ROWS], following.name])]
 
     columns = [Column("#", list(map(str, shown[POINT])), numeric=True)]
@@ -54,6 +58,8 @@ def comparison_text(
     notes = [_LEGEND]
     if len(shown) < len(frame):
         notes.insert(0, f"The likeliest {len(shown)}. --format csv gives them all.")
+    if len(frame) < len(points.frame):
+        notes.append("Points with every result the same count as one.")
     choice = ["--point", str(following[POINT])]
     if not numbered:
         axes = [name for name in SETTINGS if name in found.coords and found[name].ndim]

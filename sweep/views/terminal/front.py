@@ -6,13 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.dataset.labels import POINT
 from sweep.errors import listed
 from sweep.grid.goals import Goals, parse_goals
 from sweep.grid.recorded import stored_document
 from sweep.pareto.no_answer import GROUPS_ATTRIBUTE
 from sweep.physics.records.flags import STATUSES
-from sweep.views.terminal.points import PointTable, setting_text
+from sweep.views.terminal.points import PointTable, distinct_rows, setting_text
 from sweep.views.terminal.scatter import scatter
 from sweep.views.terminal.words import counted, paragraph, paragraphs, screen
 
@@ -31,9 +30,7 @@ def front_text(
     if points.frame.empty:
         return paragraph(counts_note(front), width)
     if every:
-        results = [name for name in points.frame if name not in (POINT, *points.settings)]
-        apart = [name for name in ("model", "hardware") if name in points.varying]
-        shown = _distinct(points.frame, [*goals.names, *apart, *results])
+        shown = distinct_rows(points.frame, points.telling(goals))
     else:
         shown = chosen_rows(points.frame, goals)
     opening = [front.attrs.get("title", ""), summary(points.frame, shown, goals)]
@@ -96,19 +93,11 @@ def _numeric(frame: pd.DataFrame, names: Sequence[str]) -> list[str]:
     return [name for name in names if name in frame and pd.api.types.is_numeric_dtype(frame[name])]
 
 
-def _distinct(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """One row for each combination of these columns."""
-    # A precision that names the checkpoint's own says more than "native" does.
-    vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
-    preferred = frame.loc[vague.sort_values(kind="stable").index]
-    return preferred.drop_duplicates([name for name in frame if name in names]).sort_index()
-
-
 def chosen_rows(frame: pd.DataFrame, goals: Goals, count: int = ROWS) -> pd.DataFrame:
     objectives = _numeric(frame, goals.objectives)
     if not objectives:
         return frame.head(count)
-    distinct = _distinct(frame, [*goals.per, *objectives])
+    distinct = distinct_rows(frame, [*goals.per, *objectives])
     groups = [distinct]
     if goals.per:
         groups = [rows for _, rows in distinct.groupby(list(goals.per), sort=False, dropna=False)]

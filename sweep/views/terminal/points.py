@@ -79,6 +79,12 @@ class PointTable:
     def scored(self) -> bool:
         return {"quality", "model", "benchmark", "reasoning"} <= set(self.frame)
 
+    def telling(self, goals: Goals) -> list[str]:
+        """The columns that tell deployments apart. Other settings may have had no effect."""
+        kept = (*goals.names, "model", "hardware")
+        idle = {POINT, *(name for name in self.settings if name not in kept)}
+        return [name for name in self.frame if name not in idle]
+
     def unit(self, name: str) -> str:
         unit = str(self.dataset[name].attrs.get("units", ""))
         return _SHORT_UNITS.get(unit, unit)
@@ -193,6 +199,14 @@ class PointTable:
             return [MISSING if pd.isna(value) else wording(value) for value in values]
         is_count = name in ("chips", "max_batch") or values.dtype.kind in "iu"
         return list(map(trimmed if is_count else figure, values))
+
+
+def distinct_rows(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """One row for each combination of these columns."""
+    # A precision that names the checkpoint's own says more than "native" does.
+    vague = frame.get("precision", pd.Series("", frame.index)).eq("native")
+    preferred = frame.loc[vague.sort_values(kind="stable").index]
+    return preferred.drop_duplicates([name for name in frame if name in names]).sort_index()
 
 
 def _default(name: str) -> object:
