@@ -87,3 +87,16 @@ def for_each(count: int, function: Callable[[Array], Record]) -> Record:
     if using_numpy():
         return jax.tree.map(lambda *rows: xp.stack(rows), *map(function, map(float, range(count))))
     return jax.vmap(function)(xp.arange(float(count)))
+
+
+def sum_of_rows(table: Array) -> Array:
+    """`sum` over the first dimension, kept apart: XLA seldom vectorises a formula around a sum."""
+    return materialize(xp.sum(materialize(table), axis=0))
+
+
+def running_sums(table: Array) -> Array:
+    """`cumsum` over the first dimension, which XLA on a CPU would do a number at a time."""
+    table = xp.asarray(table)
+    if using_numpy():
+        return xp.cumsum(table, axis=0)
+    return jax.lax.scan(lambda total, row: (total + row,) * 2, xp.zeros_like(table[0]), table)[1]

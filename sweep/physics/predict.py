@@ -187,7 +187,7 @@ def predict(config: Configuration) -> dict[str, Array]:
         scaled_too = config.scale is not None and config.scale != 1
         results["quality_estimated"] = 1.0 * ((config.reshaped.changed > 0) | scaled_too)
 
-    shard, status = config.pool.shard, materialize(_status(faults))
+    shard, status = config.pool.shard, materialize(xp.asarray(_status(faults), xp.int8))
     starts = (status == STATUSES.index("ok")) | (status == STATUSES.index("overloaded"))
     return results | {
         "status": status,

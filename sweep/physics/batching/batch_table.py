@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from sweep.physics.arrays import Array, Record, xp
-from sweep.physics.numerics import TINY, at_least, at_most, materialize
+from sweep.physics.numerics import TINY, at_least, at_most, materialize, sum_of_rows
 
 COUNTS = (*(2.0**power for power in range(13)), 1e9)
 """The batches that are tabulated. Those above the cap, which the last always is, become the cap."""
@@ -69,11 +69,12 @@ class Batches(NamedTuple):
         and its gradient is the root's own. It never falls when `excess` rises, however many roots
         there are, which is why more load or a slower chip never gives a smaller batch.
         """
+        excess = materialize(excess)
         before, after = row(excess, slice(-1)), row(excess, slice(1, None))
         positive = at_least(before, 0.0) + at_least(after, 0.0)
         negative = at_least(-before, 0.0) + at_least(-after, 0.0)
         share = positive / at_least(positive + negative, TINY)
-        return materialize(xp.sum(share * xp.diff(self.counts, axis=0), axis=0))
+        return sum_of_rows(share * xp.diff(self.counts, axis=0))
 
 
 def batches_up_to(cap: Array, beside: object) -> Batches:

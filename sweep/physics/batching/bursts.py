@@ -13,7 +13,15 @@ from sweep.physics.batching.batch_table import Batches, column, row
 from sweep.physics.batching.open_batch import Running, Seen, Steps, later_steps
 from sweep.physics.batching.queueing_laws import Arrivals
 from sweep.physics.batching.service import TAIL_LEVELS, Tails
-from sweep.physics.numerics import TINY, at_least, at_most, choose, for_each, materialize
+from sweep.physics.numerics import (
+    TINY,
+    at_least,
+    at_most,
+    choose,
+    for_each,
+    materialize,
+    sum_of_rows,
+)
 from sweep.physics.records.burst_axes import LEVEL_WEIGHTS, LEVELS, WINDOWS, stretched
 from sweep.physics.records.observed import FEW, LogTable, Observed
 from sweep.physics.step.replica import Replica
@@ -117,7 +125,7 @@ def _token_times(
         own_steps = at_least(ratio * replica.traffic.output_tokens - 1, 1.0) / kept
         return (at_most(filled / own_steps, 1.0) - usual) * slower
 
-    short = xp.sum(column(ANSWER_WEIGHTS, step) * added(column(ANSWER_LEVELS, step)), axis=0)
+    short = sum_of_rows(column(ANSWER_WEIGHTS, step) * added(column(ANSWER_LEVELS, step)))
     slow = step + at_least(added(SLOWEST_SHARE / (1 - column(LEVELS, row(step, 0)))), 0.0)
     highest = xp.max(row(slow, slice(LEVELS.index(0.95) + 1)), axis=0)
     return highest / kept, at_least(_mean(short), 0.0) / kept

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from sweep.physics.arrays import Array, xp
 from sweep.physics.batching.batch_table import Batches, column, row
-from sweep.physics.numerics import TINY, at_least, at_most, materialize
+from sweep.physics.numerics import TINY, at_least, at_most, materialize, running_sums, sum_of_rows
 
 HIGHEST_LOAD = 0.999
 """Past this load the queue is held as it is, and the wait only grows in proportion."""
@@ -99,13 +99,13 @@ def _chance_full(batches: Batches, service_time: Array, rate: Array, peakedness:
     time = time + (full - midway) * at_least(place - MIDWAY, 0.0) / (1 - MIDWAY)
     log_capacity = xp.log(count / time)
     # The logarithm of p(n) / p(cap) at the end of each segment is linear in that of the rate.
-    ends, filled = materialize((xp.cumsum(width * log_capacity, axis=0), xp.cumsum(width, axis=0)))
+    ends, filled = running_sums(width * log_capacity), cap * ((index + 1) / SEGMENTS) ** 2
 
     log_rate = xp.log(rate)
     slope = (log_capacity - log_rate) / peakedness
     level = (ends - filled * log_rate) / peakedness - slope * width / 2 + slope / 2
     series = level + _log_sinhc(slope * width / 2) - _log_sinhc(slope / 2)
-    below = xp.sum(width * xp.exp(at_most(series, 30.0)), axis=0)
+    below = sum_of_rows(width * xp.exp(at_most(series, 30.0)))
     return materialize(1 / (1 + below * _slack(rate * full / cap, peakedness)))
 
 

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from sweep.physics.arrays import Array, xp
+from sweep.physics.numerics import materialize
 
 FEW = 0.05
 """Added to a count before its logarithm is tabulated, since the count may be 0."""
@@ -29,21 +30,26 @@ class LogTable:
 
     def at(self, *indices: Array, between: tuple[Array, ...]) -> Array:
         """The entry at whole `indices`, interpolated `between` the points of the `axes`."""
-        table = xp.asarray(np.frombuffer(self.values).reshape(self.shape))
-        sized = zip(indices, self.shape, strict=False)
-        whole = [xp.clip(xp.asarray(index), 0, size - 1).astype(int) for index, size in sized]
+        table = xp.asarray(np.frombuffer(self.values))
+        below, shares = zip(*materialize(list(map(_place, self.axes, between))), strict=True)
+        # One flat index is looked up several times as fast as an index for each axis.
+        first: Array = 0
+        for index, size in zip((*indices, *below), self.shape, strict=True):
+            first = first * size + xp.clip(xp.asarray(index), 0, size - 1).astype(int)
         total: Array = 0.0
-        for corner in itertools.product(*map(_neighbours, self.axes, between)):
-            entry = table[(*whole, *(index for index, _ in corner))]
-            total = total + functools.reduce(xp.multiply, (weight for _, weight in corner), entry)
-        return total
+        for corner in itertools.product((0, 1), repeat=len(shares)):
+            offset = int(np.ravel_multi_index(corner, self.shape[len(indices) :]))
+            entry = xp.take(table, first + offset, mode="clip")
+            weights = (one if up else 1 - one for one, up in zip(shares, corner, strict=True))
+            total = total + functools.reduce(xp.multiply, weights, entry)
+        return materialize(total)
 
 
-def _neighbours(axis: tuple[float, ...], value: Array) -> list[tuple[Array, Array]]:
-    """The index and the weight of the points on either side. Beyond an end, the end counts."""
+def _place(axis: tuple[float, ...], value: Array) -> tuple[Array, Array]:
+    """The point below, and the share of the way to the next. Beyond an end, the end counts."""
     place = xp.log(xp.clip(value, axis[0], axis[-1]) / axis[0]) / float(np.log(axis[1] / axis[0]))
     below = xp.clip(xp.floor(xp.nan_to_num(place)), 0, len(axis) - 2)
-    return [(below.astype(int), 1 - (place - below)), (below.astype(int) + 1, place - below)]
+    return below, place - below
 
 
 class Reuse(NamedTuple):
