@@ -9,7 +9,7 @@ import xarray as xr
 from sweep.compute.execute import check_client
 from sweep.compute.in_memory import run_in_memory
 from sweep.compute.job import plan_job
-from sweep.compute.site import device_block_points
+from sweep.compute.site import chunk_points, device_block_points
 from sweep.compute.to_store import run_to_store
 from sweep.dataset.derived import with_variables
 from sweep.grid.grid import load_grid
@@ -60,7 +60,8 @@ def run(
     path = None if out is None else output_path(out, STORES, source=grid)
     loaded, names = with_variables(load_grid(grid, settings), variables)
     if path is not None:
-        return run_to_store(path, loaded, plan_job(loaded, names), client)
+        job = plan_job(loaded, names, chunk_points(loaded, client))
+        return run_to_store(path, loaded, job, client)
     job = plan_job(loaded, names, device_block_points(loaded, client))
     return run_in_memory(loaded, job, client)
 

@@ -1,5 +1,6 @@
 """A grid reduced to numbers: all that is needed to compute any block, here or on a worker."""
 
+import functools
 import hashlib
 import math
 from collections.abc import Collection
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 import jax
 import numpy as np
 
+from sweep.compute.block_size import cpu_block_points
 from sweep.compute.folding import plan_fold
 from sweep.compute.kernel import Program, kernel, pack, plan_packing, result_shapes
 from sweep.compute.tiling import Tiling
@@ -23,12 +25,11 @@ from sweep.version import __version__
 NUMPY_POINTS = 2_000_000
 """Up to this many, NumPy finishes in about the time that loading a cached kernel takes."""
 
-STAGED_POINTS = 10_000_000
-"""Up to this many, compiling takes far longer than computing, so it is done in two stages."""
+QUEUE_WEIGHT = 4
+"""A point with a queue counts as this many: it is far slower to compute, and slower to compile."""
 
 BLOCK_POINTS = 400_000
-SMALL_BLOCK_POINTS = 100_000
-"""For NumPy, which stores every intermediate array, and for a queue, which has tables of them."""
+"""The most on a CPU, and in a chunk of a store."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class Job:
     tiling: Tiling  # a dimension on which no result depends has length 1 here
     dimensions: tuple[str, ...]
     axes: dict[str, tuple[int, ...]]  # by variable: the positions of the dimensions that it has
+
+    @functools.cached_property
+    def has_queue(self) -> bool:
+        return self.program.configuration(self.packed).traffic.request_rate is not None
 
     def inputs(self, block: int) -> tuple[np.ndarray, ...]:
         return tuple(
@@ -92,6 +97,11 @@ class Job:
         return digest.hexdigest()
 
 
+def weighted_size(grid: Grid, *, has_queue: bool) -> int:
+    """The points of a grid, for weighing the time to compute them against that to compile."""
+    return grid.size * (QUEUE_WEIGHT if has_queue else 1)
+
+
 def needs_compiling(points: int) -> bool:
     return points > NUMPY_POINTS
 
@@ -134,14 +144,13 @@ def plan_job(
     }
     needed = set().union(*axes.values())
     shape = tuple(length if axis in needed else 1 for axis, length in enumerate(grid.shape))
-    on_numpy = not needs_compiling(grid.size)
-    small = on_numpy or probe.traffic.request_rate is not None
-    usual = min(BLOCK_POINTS, SMALL_BLOCK_POINTS) if small else BLOCK_POINTS
+    queued = probe.traffic.request_rate is not None
+    on_numpy = not needs_compiling(weighted_size(grid, has_queue=queued))
+    usual = min(BLOCK_POINTS, cpu_block_points(probe, on_numpy=on_numpy))
     tiling = Tiling.of(shape, block_points or usual)
     fold = None if on_numpy else plan_fold(tiling.block, depends)
-    staged = NUMPY_POINTS < grid.size <= STAGED_POINTS
     return Job(
-        program=replace(program, variables=names, fold=fold, on_numpy=on_numpy, staged=staged),
+        program=replace(program, variables=names, fold=fold, on_numpy=on_numpy),
         packed=pack(program, _configuration(grid, probe=False)),
         tiling=tiling,
         dimensions=grid.dimensions,

@@ -20,9 +20,13 @@ from sweep.physics.records.configuration import Configuration
 # The first pass would undo `physics.numerics.materialize`. The second would split each loop over
 # threads, where whole blocks run side by side already.
 _UNWANTED_PASSES = "cse_barrier_expander,cpu-parallel-task-assigner"
-_FAST_TO_RUN = {"xla_disable_hlo_passes": _UNWANTED_PASSES, "xla_cpu_prefer_vector_width": 512}
-_FAST_TO_COMPILE = {
+_ALWAYS = {
     "xla_disable_hlo_passes": _UNWANTED_PASSES,
+    # The YNNPACK library sums the rows of a table ten times as slowly as XLA's own loops.
+    "xla_cpu_experimental_ynn_fusion_type": "",
+}
+_FAST_TO_RUN = _ALWAYS | {"xla_cpu_prefer_vector_width": 512}
+_FAST_TO_COMPILE = _ALWAYS | {
     "xla_backend_optimization_level": 0,
     "xla_cpu_use_fusion_emitters": False,
 }
@@ -46,9 +50,6 @@ class Program:
     masked: bool = True
     fold: Fold | None = None
     on_numpy: bool = False  # in float64 and at once, for a job too small to repay compiling
-    staged: bool = (
-        False  # compiled in two stages, which takes half as long and runs a little slower
-    )
 
     def configuration(self, packed: Packed) -> Configuration:
         return self.structure.unflatten([packed[array][row] for array, row in self.slots])
@@ -121,7 +122,7 @@ def tuned_jit(function: Callable[..., Any], *, few_points: bool = False) -> Call
 def kernel(program: Program) -> Callable[[Packed], dict[str, Array]]:
     if program.on_numpy:
         return functools.partial(_with_numpy, program)
-    if program.staged and jax.default_backend() == "cpu":
+    if jax.default_backend() == "cpu":
         quickly = functools.partial(tuned_jit, few_points=True)
         return in_two_stages(program.__call__, quickly, tuned_jit)
     return tuned_jit(program.__call__)

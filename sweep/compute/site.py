@@ -3,8 +3,9 @@
 from typing import Any
 
 from sweep.compute import devices
+from sweep.compute import job as jobs
 from sweep.compute.execute import BLOCKS_ON_A_DEVICE, from_every_process, thread_count
-from sweep.compute.job import BLOCK_POINTS, Job, needs_compiling
+from sweep.compute.job import Job, needs_compiling
 from sweep.compute.progress import announce, is_worth_announcing
 from sweep.grid.grid import Grid
 
@@ -22,7 +23,13 @@ def device_block_points(grid: Grid, client: Any) -> int | None:
         return None
     in_flight = max(BLOCKS_ON_A_DEVICE, *from_every_process(client, thread_count))
     fitting = min(memories) // (POINT_BYTES * in_flight)
-    return int(min(fitting, MOST_POINTS, max(grid.size // FEWEST_BLOCKS, BLOCK_POINTS)))
+    return int(min(fitting, MOST_POINTS, max(grid.size // FEWEST_BLOCKS, jobs.BLOCK_POINTS)))
+
+
+def chunk_points(grid: Grid, client: Any) -> int | None:
+    """The same for blocks that become a store's chunks, or must round as those do."""
+    points = device_block_points(grid, client)
+    return points and min(points, jobs.BLOCK_POINTS)
 
 
 def device_attribute(job: Job, client: Any) -> dict[str, str]:

@@ -1,59 +1,74 @@
 """Compile a function in two stages, and optimise only the one that works on large arrays.
 
 Most of the physics does not depend on the batch. It is five sixths of the operations, and so of the
-compiler's work, but it runs over a hundredth of the points.
+compiler's work, but it seldom is a hundredth of the arithmetic.
 """
 
 import functools
 import math
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Var, jaxpr_as_fun
+from jax.interpreters.partial_eval import dce_jaxpr
 
-Compiler = Callable[[Callable[..., Any]], Callable[..., Any]]
+Jit = Callable[[Callable[..., Any]], Any]
 
-LARGE_SHARE = 0.01
-"""An array is large from this share of the largest result."""
+SMALL_SHARE = 0.01
+"""The most of the arithmetic that the first stage may have. It runs some ten times as slowly."""
 
 
 def in_two_stages(
-    function: Callable[[Sequence[Any]], Any], quickly: Compiler, well: Compiler
+    function: Callable[[Sequence[Any]], Any], quickly: Jit, well: Jit
 ) -> Callable[[Sequence[Any]], Any]:
     """`function` of a sequence of arrays, with its small work compiled `quickly`."""
-    lock = threading.Lock()  # Blocks start side by side, and one trace serves them all.
+    lock = threading.Lock()  # Blocks start side by side, and one compilation serves them all.
 
     @functools.cache
-    def stages(inputs: tuple[jax.ShapeDtypeStruct, ...]) -> Callable[..., Any]:
+    def stages(shapes: tuple[tuple[int, ...], ...], device: Any) -> Callable[..., Any]:
+        inputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
         whole, results = jax.make_jaxpr(function, return_shape=True)(inputs)
         small, large = _split(whole)
-        first, second = quickly(jaxpr_as_fun(small)), well(jaxpr_as_fun(large))
-        structure = jax.tree.structure(results)
+        with ThreadPoolExecutor(1) as pool:
+            compiling = pool.submit(well(jaxpr_as_fun(large)).lower(*large.in_avals).compile)
+            first = quickly(jaxpr_as_fun(small)).lower(*small.in_avals).compile()
+        second, structure = compiling.result(), jax.tree.structure(results)
         return lambda *arrays: jax.tree.unflatten(structure, second(*first(*arrays)))
 
     def call(arrays: Sequence[Any]) -> Any:
         with lock:
-            both = stages(tuple(jax.ShapeDtypeStruct(one.shape, one.dtype) for one in arrays))
+            both = stages(tuple(array.shape for array in arrays), jax.default_device.value)
         return both(*arrays)
 
     return call
 
 
-def _size(atoms: Sequence[Any]) -> int:
-    return max((math.prod(atom.aval.shape) for atom in atoms), default=0)
+def _size(operation: JaxprEqn) -> int:
+    shapes = (atom.aval.shape for atom in operation.outvars)  # type: ignore[attr-defined]
+    return max(map(math.prod, shapes), default=0)
+
+
+def _least_large(operations: Sequence[JaxprEqn]) -> int:
+    """The size of array below which all operations together make up `SMALL_SHARE` of the work."""
+    sizes = np.sort([0, *map(_size, operations)])
+    return int(sizes[np.searchsorted(np.cumsum(sizes), SMALL_SHARE * sizes.sum())])
 
 
 def _split(whole: ClosedJaxpr) -> tuple[ClosedJaxpr, ClosedJaxpr]:
     """The second stage has each operation that makes a large array, and all that follows it."""
-    program, least = whole.jaxpr, LARGE_SHARE * _size(whole.jaxpr.outvars)
+    # Drop what no result needs, which XLA cannot do across two programs.
+    program, _ = dce_jaxpr(whole.jaxpr, [True] * len(whole.out_avals), instantiate=True)
+    least = _least_large(program.eqns)
     early: list[JaxprEqn] = []
     late: list[JaxprEqn] = []
     made_late: set[Var] = set()
     for operation in program.eqns:
         follows = any(isinstance(atom, Var) and atom in made_late for atom in operation.invars)
-        if follows or _size(operation.outvars) >= least:
+        if follows or _size(operation) >= least:
             late.append(operation)
             made_late.update(operation.outvars)
         else:

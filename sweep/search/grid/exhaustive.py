@@ -1,6 +1,7 @@
 """The exact front of a grid, in memory that does not grow with the grid."""
 
 import json
+import math
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -10,11 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from sweep.compute import job as jobs
 from sweep.compute.devices import on_a_device, usable_devices
-from sweep.compute.job import plan_job
+from sweep.compute.job import plan_job, weighted_size
 from sweep.compute.journal import Journal
-from sweep.compute.site import announce_start, device_attribute, device_block_points
+from sweep.compute.site import announce_start, chunk_points, device_attribute, device_block_points
 from sweep.dataset.derived import derived_results
 from sweep.dataset.labels import grid_coordinates, point_dataset
 from sweep.dataset.provenance import with_provenance
@@ -76,8 +76,9 @@ class GridSearch:
         self.grid, self.goals, self.effort = grid, goals, effort
         self.quantities = grid_quantities(grid)
         check_goals(goals, self.quantities)  # before the slower planning
-        self.job = plan_job(grid)
-        self.block_points = device_block_points(grid, effort.client) or jobs.BLOCK_POINTS
+        self.job = plan_job(grid, block_points=chunk_points(grid, effort.client))
+        usual = math.prod(self.job.tiling.block)
+        self.block_points = device_block_points(grid, effort.client) or usual
         self.shape = grid.shape or (1,)
 
     def fingerprint(self) -> str:
@@ -121,7 +122,7 @@ class GridSearch:
             journal = None  # It holds the first pass, which found nothing with a score.
         passes = Passes(journal, self.effort.client)
         exact, blocks = self._block_search(criteria), range(len(self.job.tiling))
-        if self.grid.size >= SHORTLIST_POINTS:
+        if weighted_size(self.grid, has_queue=self.job.has_queue) >= SHORTLIST_POINTS:
             first = self._shortlister(criteria, exact)
             with self._compiling_meanwhile():
                 near = passes.run(first, range(len(first)), first.running_front(), len(blocks))

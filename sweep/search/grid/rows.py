@@ -31,11 +31,12 @@ class GridRows:
     def of(cls, job: Job, shape: tuple[int, ...]) -> "GridRows":
         decisive = [axis for axis, name in enumerate(job.dimensions) if name in _DECISIVE]
         others = [axis for axis in range(len(shape) - 1) if axis not in decisive]
+        longest = min(_LONGEST_ROW, max(math.prod(job.tiling.block), _SHORTEST_ROW))
         across: list[int] = []
         for axis in (*decisive, *others):
             length = math.prod(shape) // math.prod(shape[one] for one in across)
             worthwhile = axis in decisive and length // shape[axis] >= _SHORTEST_ROW
-            if worthwhile or length > _LONGEST_ROW or job.dimensions[axis] == "model":
+            if worthwhile or length > longest or job.dimensions[axis] == "model":
                 across.append(axis)
         return cls(job, shape, tuple(sorted(across)))
 

@@ -8,7 +8,6 @@ within `ROUNDING` of the front, and leaves the last word to `BlockSearch`.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -82,11 +81,6 @@ class Shortlister:
     def _slab_rows(self) -> int:
         return min(CALLS_A_SLAB * self._call_rows, len(self.rows))
 
-    @cached_property
-    def _has_queue(self) -> bool:
-        job = self.rows.job
-        return job.program.configuration(job.packed).traffic.request_rate is not None
-
     def _prepared(self, rivals: Candidates) -> tuple[RivalTable, Candidates]:
         """Those that surely meet the limits: as a table, and a sample. Rivals seldom change."""
         seen, table, few = self._latest
@@ -113,7 +107,7 @@ class Shortlister:
 
     def _screen(self, rows: np.ndarray) -> tuple[np.ndarray, PartialFront]:
         """The rows that may hold a candidate, and the counts of all."""
-        status = "status_at_no_load" if self._has_queue else "status"
+        status = "status_at_no_load" if self.rows.job.has_queue else "status"
         names = list(dict.fromkeys([status, *self._results(timed=False)]))
         columns = self._columns(rows, self._slab_rows, names)
         columns["status"] = columns.pop(status)
@@ -122,7 +116,7 @@ class Shortlister:
         kept = rows[verdicts.worth_computing]
         repeats = len(rows) * self._row_points // columns["status"].size
         counts = verdicts.status_counts.astype(np.int64) * repeats
-        if self._has_queue:
+        if self.rows.job.has_queue:
             counts[_OK] = 0  # Only the rows that are computed tell `ok` from `overloaded`.
         return kept, PartialFront.none(self.criteria)._replace(
             status_counts=counts,
@@ -134,11 +128,11 @@ class Shortlister:
         names = list(dict.fromkeys(["status", *self._results(timed=True)]))
         columns = self._columns(rows, self._call_rows, names)
         found = PartialFront.none(self.criteria)
-        if self._has_queue or self.sieve.timed.intersection(self.sieve.scored):
+        if self.rows.job.has_queue or self.sieve.timed.intersection(self.sieve.scored):
             real = {name: _first(values, len(rows)) for name, values in columns.items()}
             verdicts = judge_rows(self.sieve, real)
             found = found._replace(unscored=self._models(rows, verdicts.unscored))
-            if self._has_queue:
+            if self.rows.job.has_queue:
                 repeats = len(rows) * self._row_points // real["status"].size
                 found.status_counts[[_OK, _OVERLOADED]] = repeats
                 found.status_counts[:] *= verdicts.status_counts

@@ -8,7 +8,7 @@ look-up then tells whether a point is beaten, however many rivals there are.
 import functools
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -17,8 +17,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from sweep.compute import devices
+from sweep.compute.kernel import tuned_jit
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.pareto.dominance import Candidates, worsened
+from sweep.physics.numerics import materialize
 from sweep.physics.records.flags import STATUSES
 
 ROUNDING = 2e-5
@@ -149,7 +151,7 @@ def survivors(
     sieve: Sieve, columns: Columns, table: RivalTable, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The flat indices within `shape` of the points that the table lets pass, and their columns."""
-    mask = _passing(sieve, columns, table, shape)
+    mask = _compiled_passing(sieve, shape)(columns, table)
     if devices.accelerator_memory() is None:
         flat = np.flatnonzero(np.asarray(mask))
         return flat, _at(np, {name: np.asarray(one) for name, one in columns.items()}, flat, shape)
@@ -160,10 +162,9 @@ def survivors(
     return flat[:count], {name: values[:count] for name, values in found.items()}
 
 
-@functools.partial(jax.jit, static_argnums=(0, 3))
 @jax.numpy_rank_promotion("allow")
 @jax.numpy_dtype_promotion("standard")
-def _passing(sieve: Sieve, columns: Columns, table: RivalTable, shape: tuple[int, ...]) -> Any:
+def _passing(sieve: Sieve, shape: tuple[int, ...], columns: Columns, table: RivalTable) -> Any:
     scores = [sign * columns[name].astype(jnp.float32) for name, sign in sieve.objectives]
     cell: Any = 0
     if sieve.per:
@@ -173,8 +174,15 @@ def _passing(sieve: Sieve, columns: Columns, table: RivalTable, shape: tuple[int
     for values, start, scale in zip(scores[:-1], table.starts, table.scales, strict=True):
         bins = table.best.shape[1]
         cell = cell * bins + _bin(jnp, _ordered(jnp, values), start, scale, bins)
-    beaten = jnp.asarray(table.best).ravel().at[cell].get(mode="promise_in_bounds") < scores[-1]
-    return jnp.broadcast_to(sieve.admissible(columns, ROUNDING) & ~beaten, shape)
+    # The look-up is not vectorised, and would keep any loop that it is part of from being so.
+    best = jnp.asarray(table.best).ravel().at[materialize(cell)]
+    rival = materialize(best.get(mode="promise_in_bounds", wrap_negative_indices=False))
+    return jnp.broadcast_to(sieve.admissible(columns, ROUNDING) & ~(rival < scores[-1]), shape)
+
+
+@functools.cache
+def _compiled_passing(sieve: Sieve, shape: tuple[int, ...]) -> Callable[..., Any]:
+    return tuned_jit(functools.partial(_passing, sieve, shape))
 
 
 @functools.partial(jax.jit, static_argnums=2)
@@ -185,7 +193,10 @@ def _gather(columns: Columns, mask: jax.Array, size: int) -> tuple[Any, dict[str
 
 def _at(library: Any, columns: Columns, flat: Any, shape: tuple[int, ...]) -> dict[str, Any]:
     index = library.unravel_index(flat, shape)
-    return {name: library.broadcast_to(values, shape)[index] for name, values in columns.items()}
+    return {
+        name: one.ravel()[flat] if one.shape == shape else library.broadcast_to(one, shape)[index]
+        for name, one in columns.items()
+    }
 
 
 def _ordered(library: Any, values: Any) -> Any:
