@@ -81,20 +81,26 @@ def on_workers(folder: Path) -> Iterator[Figure]:
     here = storing("here.nc", 10 * POINTS, None).sum()
     with connect(workers=WORKERS) as client:
         storing("warm.zarr", POINTS, client)
-        netcdf, zarr = (storing(name, 10 * POINTS, client) for name in ("r.nc", "r.zarr"))
-        share = here / netcdf.sum()
+        netcdf, zarr = (
+            [storing(name, points, client) for points in (POINTS, 20 * POINTS)]
+            for name in ("r.nc", "r.zarr")
+        )
+        share = 2 * here / netcdf[1].sum()
         name = "Warm dask workers against this process, to NetCDF, per CPU-second"
         yield Figure(name, f"{share:.0%}", "85% or more", share >= 0.85)
-        yield coordinator_share("to NetCDF", netcdf, 0.05)
-        yield coordinator_share("to Zarr", zarr, 0.01)
-        yield coordinator_share("in a search, with compiling", searching(4, client), 0.01)
+        yield coordinator_share("to NetCDF", *netcdf, 0.05)
+        yield coordinator_share("to Zarr", *zarr, 0.01)
+        _, small, large = (searching(lengths, client) for lengths in (1, 1, 4))
+        yield coordinator_share("in a search", small, large, 0.01)
 
 
-def coordinator_share(name: str, spent: np.ndarray, most: float) -> Figure:
-    coordinator, workers = spent
+def coordinator_share(name: str, small: np.ndarray, large: np.ndarray, most: float) -> Figure:
+    """Planning and labels take a fixed time. The rest is what limits the size of a cluster."""
+    (coordinator, workers), (more, more_work) = large, large - small
     return Figure(
         f"The coordinator's CPU time over the workers', {name}",
-        f"{coordinator / workers:.1%} ({coordinator:.2f} s against {workers:.0f} s)",
+        f"{coordinator / workers:.1%} ({coordinator:.2f} s against {workers:.0f} s); "
+        f"{more / more_work:.1%} of the work beyond a smaller job's",
         f"{most:.0%} or less",
         coordinator <= most * workers,
     )

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 
 class Bundle(NamedTuple):
-    """One block on a thread of this process; on a dask worker, about a second's worth."""
+    """One block on a thread of this process; on a dask worker, a few seconds' worth."""
 
     blocks: tuple[int, ...]
     context: Any  # the coordinator's, as of when the bundle was handed out

@@ -35,7 +35,8 @@ _IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 _NO_SAMPLING = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
-    "distributed.admin.system-monitor.interval": "5s",
+    "distributed.admin.system-monitor.interval": "30s",
+    "distributed.client.scheduler-info-interval": "30s",
 }
 
 
@@ -97,6 +98,7 @@ def _local(workers: int) -> Any:
         dashboard_address=None,
         worker_dashboard_address=None,
         scheduler_kwargs=_NO_DASHBOARD,
+        scheduler_sync_interval=30,
         memory_limit=0,
         preload=[_IGNORE_CTRL_C],
         silence_logs=logging.CRITICAL,

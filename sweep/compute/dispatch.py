@@ -19,7 +19,7 @@ from sweep.compute.worker import Assignment, Report, check_build, deliver, do_bu
 from sweep.errors import SweepError
 
 IN_FLIGHT_PER_THREAD = 2
-BUNDLE_SECONDS = 1.0  # A task costs the scheduler and client about 3 ms, whatever its size.
+BUNDLE_SECONDS = 5.0  # A task costs the scheduler and client up to 10 ms, whatever its size.
 BUNDLE_BYTES = 16 * 10**6
 BYTES_IN_FLIGHT = 1.5e9  # Results wait in this process's memory until they are used.
 SECONDS_BETWEEN_COUNTS = 2.0

@@ -32,7 +32,7 @@ class Source:
 
     def place(self, key: str, table: str = "") -> str:
         """The file, the line and the key, as far as they are known."""
-        lines = self.text.split("\n")
+        lines = self.text.split("\n") if self.text else []
         start = _line_of(lines, rf"\s*\[[^=]*{re.escape(table)}", 0) if table else None
         line = _line_of(lines, rf"""\s*["']?{re.escape(key)}["']?\s*[=.]""", start or 0)
         if line is None:
@@ -42,8 +42,8 @@ class Source:
 
 
 def _line_of(lines: list[str], pattern: str, start: int) -> int | None:
-    wanted = re.compile(pattern, re.IGNORECASE)
-    return next((at for at in range(start, len(lines)) if wanted.match(lines[at])), None)
+    matching = (at for at in range(start, len(lines)) if re.match(f"(?i){pattern}", lines[at]))
+    return next(matching, None)
 
 
 def shipped_grids() -> dict[str, Path]:
