@@ -2,10 +2,17 @@
 
 import difflib
 import importlib
+import inspect
+import itertools
+import os
+import traceback
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import ModuleType
+
+_PACKAGE = f"{Path(__file__).parent}{os.sep}"
 
 
 class SweepError(ValueError):
@@ -17,7 +24,10 @@ class SweepWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, SweepWarning, stacklevel=3)
+    """The warning names the caller's own line, however deep in the package it arises."""
+    files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(inspect.currentframe()))
+    ours = itertools.takewhile(lambda file: file.startswith(_PACKAGE), files)
+    warnings.warn(message, SweepWarning, stacklevel=1 + len(list(ours)))
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 python tools/sram_speeds.py ../shared/data/hardware/sram_speeds.csv
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import pandas as pd
@@ -51,4 +51,6 @@ def compare(path):
 
 
 if __name__ == "__main__":
-    print(compare(sys.argv[1]).round().to_string(index=False))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", type=Path)
+    print(compare(parser.parse_args().table).round().to_string(index=False))
