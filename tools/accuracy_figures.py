@@ -122,7 +122,8 @@ def calibration_gain(rows: pd.DataFrame, own_rows: int) -> dict[str, float]:
 
 
 def _narrowing(own: pd.DataFrame, errors: np.ndarray) -> float:
-    first, runs = own.iloc[0], runs_of(own.assign(surprise=0.0))
+    surprise = np.log(own.measured / own.predicted) / own.uncertainty
+    first, runs = own.iloc[0], runs_of(own.assign(surprise=surprise))
     setup = Setup(engine=first.engine, hardware=first.chip, rows=len(own), constants={}, runs=runs)
     return narrowings(setup, errors, own.uncertainty.to_numpy())["narrowing"]
 

@@ -37,6 +37,9 @@ TAIL = 5.0
 MOST_SURPRISE = 3.0
 """A run further off than this many times its `uncertainty` has a cause of its own."""
 
+LEAST_TO_JUDGE = 4
+"""From this many runs of a setup on, a fit is judged by the runs that were held out of it."""
+
 COVERAGE = 0.8
 QUANTILE = float(stats.t.ppf((1 + COVERAGE) / 2, TAIL))
 """`uncertainty`, in units of the scale of that distribution."""
@@ -45,6 +48,14 @@ QUANTILE = float(stats.t.ppf((1 + COVERAGE) / 2, TAIL))
 def slowdown(uncertainty: float, confidence: float) -> float:
     """The multiple of a predicted time that the true one stays below, with that chance."""
     return float(np.exp(uncertainty / QUANTILE * stats.t.ppf(confidence, TAIL)))
+
+
+def widening(surprise: np.ndarray, runs: int = 1) -> np.ndarray:
+    """How much wider than usual the errors of a setup are, if its `runs` share one `surprise`.
+
+    Student's t is a normal whose scale is unknown, and this is what the runs say of that scale.
+    """
+    return np.sqrt((TAIL + (QUANTILE * surprise) ** 2) / (TAIL + runs)).clip(min=1)
 
 
 def features(rows: Rows) -> pd.DataFrame:
@@ -124,7 +135,12 @@ def posterior(points: pd.DataFrame, calibration: Calibration) -> tuple[np.ndarra
     mean = np.where(
         points.calibrated, 0.0, weights @ runs.surprise.clip(-MOST_SURPRISE, MOST_SURPRISE)
     )
-    return mean, prior[:own, :own] - weights @ prior[own:, :own]
+    scale = np.ones(own)
+    for (engine, chip), surprises in runs.groupby(LEVELS["setup"]).surprise:
+        if len(surprises) < LEAST_TO_JUDGE:
+            measured = (points.engine == engine) & (points.chip == chip)
+            scale[measured] = widening(np.median(surprises), len(surprises))
+    return mean, np.outer(scale, scale) * (prior[:own, :own] - weights @ prior[own:, :own])
 
 
 def expected_narrowings(setup: Setup) -> dict[str, float]:

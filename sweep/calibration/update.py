@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.calibration import error_model
+from sweep.calibration.error_model import LEAST_TO_JUDGE
 from sweep.calibration.fitting import Hierarchy, fit
 from sweep.calibration.measurement_columns import TAILS
 from sweep.calibration.measurements import Measurements
@@ -37,8 +38,8 @@ SPREAD = 5.0 * np.maximum(priors.SETUP_SPREAD, 0.5)
 
 MOST_WIDENING = 10.0
 
-LEAST_TO_JUDGE = 4
-"""With this many rows, a fit that predicts its held-out rows no better than before is dropped."""
+SUSPECT_RATIO = 1.5
+"""A few runs that are further off than this may well be described wrongly."""
 
 _SLOWNESS = {"tpot": 1, "latency": 1, "throughput": -1}
 
@@ -64,16 +65,17 @@ def update(
     each_copy = copies.groupby(copy_of_row).agg(
         setup=("setup", "first"), lacks=("lacks", "first"), uncertainty=("uncertainty", "median")
     )
-    hierarchy = _hierarchy(copy_of_row, start[each_copy.setup], each_copy, count)
     residuals = Residuals(table.take(copies["index"].to_numpy()))
+    at_start, held = residuals(start[copies.setup]), (copies.fold == copies.lacks).to_numpy()
+    offsets = pd.Series(np.where(held, np.nan, _first(at_start))).groupby(copy_of_row).median()
+    each_copy["surprise"] = offsets.fillna(0.0) / each_copy.uncertainty
+    hierarchy = _hierarchy(copy_of_row, start[each_copy.setup], each_copy, count)
     by_metric = [ROW_WEIGHTS.get(name, USUAL_ROW_WEIGHT) for name in residuals.metrics]
-    held = (copies.fold == copies.lacks).to_numpy()
     z = hierarchy.by_setup(fit(residuals, hierarchy, np.outer(by_metric, ~held)))
 
-    start_of_row = hierarchy.start[copy_of_row]
     order = np.argsort(copies["index"][held].to_numpy())
     errors = residuals(z[copy_of_row])
-    before, after = (own[:, held][:, order] for own in (residuals(start_of_row), errors))
+    before, after = (own[:, held][:, order] for own in (at_start, errors))
     fitted = errors[:, (copies.lacks == FOLDS).to_numpy()]
     gains = pd.Series(_first(np.abs(before) - np.abs(after))).groupby(setup_of_row).sum()
     useless = (count >= LEAST_TO_JUDGE) & (gains.to_numpy() <= 0)
@@ -91,8 +93,9 @@ def _hierarchy(
 ) -> Hierarchy:
     """Each constant may move on its own, and all together: a setup may be slow throughout."""
     # A row or two cannot tell which constant is off, so they are kept closer to the prior.
+    # The pace has heavy tails: a server that is twice as slow as expected is believed.
     freedom = np.cbrt(count[copies.setup].clip(max=8))
-    pace = priors.slowing(start)
+    pace = priors.slowing(start) * error_model.widening(copies.surprise.to_numpy())[:, None]
     groups = [
         {at: size * freedom[at] * SPREAD, (at, "pace"): size * pace[at][None]}
         for at, size in enumerate(copies.uncertainty)
@@ -169,7 +172,7 @@ def updated_calibration(table: Measurements) -> Calibration:
         )
         errors, usual = found.remaining[own], points.uncertainty[own].to_numpy()
         if own.sum() < LEAST_TO_JUDGE:
-            _warn_if_unfollowed(setup, errors, usual)
+            _warn_if_far_off(setup, points[own])
         left = narrowings(setup, errors, usual)
         setups[engine, setup.chip] = setup.model_copy(update=left)
     return Calibration(
@@ -180,12 +183,13 @@ def updated_calibration(table: Measurements) -> Calibration:
     )
 
 
-def _warn_if_unfollowed(setup: Setup, errors: np.ndarray, uncertainty: np.ndarray) -> None:
-    if (left := _median(errors)) > np.median(uncertainty):
+def _warn_if_far_off(setup: Setup, points: pd.DataFrame) -> None:
+    offset, usual = (points.surprise * points.uncertainty).median(), points.uncertainty.median()
+    if abs(offset) > max(error_model.MOST_SURPRISE * usual, np.log(SUSPECT_RATIO)):
         warn(
-            f"{setup.engine} on {setup.hardware} measured so far from its prediction that the fit "
-            f"is still {left:.0%} off, and its uncertainty is now wider. Check the precision, "
-            f"shard and lengths that you gave, or measure {LEAST_TO_JUDGE} or more batch sizes."
+            f"{setup.engine} on {setup.hardware} took {np.exp(offset):.2g} times as long as "
+            "predicted, which is far beyond the usual error. Check the precision, shard and "
+            f"lengths that you gave, or measure {LEAST_TO_JUDGE} or more batch sizes."
         )
 
 

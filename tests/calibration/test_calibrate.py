@@ -85,7 +85,8 @@ def test_a_bad_calibration_file_is_named(tmp_path, text, message):
 
 def test_a_client_file_with_what_it_does_not_say(shared):
     files = sorted((shared / "measured" / "raw_formats" / "aiperf").glob("*.json"))
-    found = sweep.calibrate(files, hardware="l40s", shard="tp1")
+    with pytest.warns(sweep.SweepWarning, match="times as long as predicted"):
+        found = sweep.calibrate(files, hardware="l40s", shard="tp1")
     assert [(setup.hardware, setup.rows) for setup in found.setups] == [("l40s", 3)]
     assert found.error_after < 0.1
 
@@ -169,14 +170,22 @@ def test_runs_extend_the_evidence():
     assert mine.beyond_evidence("vllm", chip, **far) == ["batch", "context"]
 
 
-def test_one_run_that_the_fit_cannot_follow_is_warned_of_and_widens_the_uncertainty():
+def test_one_run_far_off_is_warned_of_and_followed_but_says_less_of_other_batches():
     run = measured_on({}, {"batch": [8]}, "tpot")
-    with pytest.warns(sweep.SweepWarning, match=r"vllm on h100-sxm .* still \d+% off"):
+    with pytest.warns(sweep.SweepWarning, match="vllm on h100-sxm took 2.2 times as long"):
         mine = sweep.calibrate(run.assign(tpot=2.2 * run.tpot), **LLAMA)
+    points = sweep.evaluate({"batch": [8, 64]}, **LLAMA, calibration=mine)
+    assert points.tpot[0] == pytest.approx(2.2 * run.tpot[0], rel=0.03)
+    assert points.uncertainty[1] > sweep.run(**LLAMA, batch=64).uncertainty
+    found = sweep.compare(points, minimize="tpot")
+    assert found.low[0] < 2.2 * run.tpot[0] < found.high[0]
+    spread = found.high / found.low - 1
+    assert spread[0] < spread[1] / 2
+
+
+def test_one_run_that_the_fit_cannot_follow_is_warned_of_and_widens_the_uncertainty():
+    run = measured_on({}, {"batch": [8]}, "tpot")  # Half of this is beyond the roofline.
+    with pytest.warns(sweep.SweepWarning, match="took 0.5 times as long"):
+        mine = sweep.calibrate(run.assign(tpot=run.tpot / 2), **LLAMA)
     after = sweep.run(**LLAMA, batch=8, calibration=mine)
-    assert after.uncertainty >= 0.99 * abs(after.tpot / (2.2 * run.tpot[0]) - 1)
-    point = sweep.evaluate({"batch": [8]}, **LLAMA, calibration=mine)
-    found = sweep.compare(point, minimize="tpot")
-    assert np.log(found.high / found.tpot).item() == pytest.approx(
-        after.uncertainty.item(), rel=0.1
-    )
+    assert after.uncertainty >= 0.99 * abs(after.tpot / (run.tpot[0] / 2) - 1) > 0.5
