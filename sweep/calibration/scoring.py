@@ -21,6 +21,16 @@ def votes(source: np.ndarray) -> np.ndarray:
     return np.minimum(FULL_VOTE_ROWS / counts[index], 1.0)
 
 
+def _quantile(values: np.ndarray, weights: np.ndarray, level: float) -> float:
+    """One of the values, since interpolating toward a refusal would give NaN."""
+    return float(np.quantile(values, level, weights=weights, method="inverted_cdf"))
+
+
+def _median(values: np.ndarray, weights: np.ndarray) -> float:
+    """Midway between the two middle values, where there are two."""
+    return (_quantile(values, weights, 0.5) - _quantile(-values, weights, 0.5)) / 2
+
+
 def statistics(errors: np.ndarray, weights: np.ndarray | None = None) -> dict[str, float]:
     """Of relative errors, where NaN is a row that was not measured."""
     measured = ~np.isnan(errors)
@@ -28,16 +38,12 @@ def statistics(errors: np.ndarray, weights: np.ndarray | None = None) -> dict[st
     errors = errors[measured]
     answered = np.isfinite(errors)
 
-    def quantile(values: np.ndarray, shares: np.ndarray, level: float) -> float:
-        # Interpolating toward a refusal would give NaN.
-        return float(np.quantile(values, level, weights=shares, method="inverted_cdf"))
-
     return {
         "rows": len(errors),
         "coverage": float(answered.mean()),
-        "bias": quantile(errors[answered], weights[answered], 0.5) if answered.any() else np.nan,
-        "median": quantile(np.abs(errors), weights, 0.5),
-        "p90": quantile(np.abs(errors), weights, 0.9),
+        "bias": _median(errors[answered], weights[answered]) if answered.any() else np.nan,
+        "median": _median(np.abs(errors), weights),
+        "p90": _quantile(np.abs(errors), weights, 0.9),
     }
 
 
