@@ -43,7 +43,10 @@ def _values(row: listings.Row) -> str:
     words = [f"`{word}`" for word in row["words"].split(", ") if word]
     if not row["unit"]:
         return ", ".join(words)
-    span = f"{row['min']:g} to {row['max']:g} {listings.unit_text(row)}".replace("e+0", "e")
+    low, high = (
+        f"{n:g}" if float(f"{n:g}") == n else f"{n:,.0f}" for n in (row["min"], row["max"])
+    )
+    span = f"{low} to {high} {listings.unit_text(row)}".replace("e+0", "e")
     return ", ".join([span.replace("e+", "e").replace("e-0", "e-").strip(), *words])
 
 

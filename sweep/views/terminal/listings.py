@@ -167,6 +167,9 @@ def workloads(shown: Iterable[Workload] = ()) -> Listing:
     return Listing(rows, columns, note)
 
 
+_OWNERS = {"hardware": "the chip's", "model": "the model's", "engine": "the engine's"}
+
+
 def default_text(setting: Setting) -> str:
     """A field's default comes from its record."""
     if setting.name in REQUIRED:
@@ -175,7 +178,7 @@ def default_text(setting: Setting) -> str:
     if value is not None:
         return value if isinstance(value, str) else f"{value:g}"
     if setting.record not in _KINDS:
-        return "the chip's" if setting.record else "none"
+        return _OWNERS.get(setting.record, "none")
     unused, *_ = (kinds := _KINDS[setting.record]).values()
     own = {kind: getattr(record, setting.field) for kind, record in kinds.items()}
     idle = getattr(unused, setting.field)
