@@ -18,6 +18,7 @@ from sweep.views.launch.shell import comment, text
 from sweep.views.terminal.words import counted
 
 # A client's file gives the batch, the rate and the mean lengths. It records none of these.
+_CALIBRATING = "Calibrate. To keep the runs of an earlier file, add calibration=calibration.json."
 _UNRECORDED = (
     "model", "hardware", "precision", "kv_precision", "engine", "decoding", "offload",
     "prefill_hardware",
@@ -44,7 +45,7 @@ def script(plan: Deployment) -> str:
     given = {k: v for k, v in describe(plan).items() if k not in measurement.unapplied}
     steps += [
         Step(f"Measure, {when}.", measurement.command),
-        Step("Calibrate.", _calibrate(measurement.result_file, given)),
+        Step(_CALIBRATING, _calibrate(measurement.result_file, given)),
     ]
     blocks = (f"{comment(step.note.strip())}\n{step.command}" for step in steps)
     return "\n\n".join(["\n".join(map(comment, opening(plan))), *blocks])
