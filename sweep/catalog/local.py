@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
-from humanize import naturalsize
 
 from sweep.catalog.chips import Hardware, define_chip, find_chip, in_catalog
 from sweep.errors import SweepError, quoted, warn
@@ -101,7 +100,8 @@ def _without_a_gpu(cpu: Cpu) -> tuple[dict[str, Any], tuple[str, ...], str]:
 
 
 def _size(size: float) -> str:
-    return naturalsize(size, binary=True)
+    """In the unit that memory is sold in, so that owners know their machine."""
+    return f"{size / 2**30:.1f} GiB"
 
 
 def _cpu() -> Cpu:

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-import humanize
 import psutil
 
 from sweep.errors import SweepError
+from sweep.io.numbers import byte_count
 
 # Compression shrinks results several times over, and never in practice by as much as this.
 BEST_COMPRESSION = 100
@@ -16,10 +16,6 @@ FILE_OVERHEAD = 200_000
 
 _FEWER = "store fewer results with variables= (--variables)"
 _SEARCH = "use `sweep search`, which keeps only the front"
-
-
-def byte_count(count: float) -> str:
-    return humanize.naturalsize(count, format="%.3g")
 
 
 def free_memory() -> int:

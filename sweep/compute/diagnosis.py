@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from humanize import naturalsize
-
 from sweep.catalog import loading
 from sweep.catalog.engines import ServingEngine
 from sweep.compute.what_if import Outcome, layout_of, resolved_configuration, status_of
@@ -15,6 +13,7 @@ from sweep.grid.columns import NameColumn
 from sweep.grid.grid import Grid
 from sweep.grid.limits import engines_of, matching_refusals
 from sweep.grid.rows import Rows
+from sweep.io.numbers import byte_count
 from sweep.physics.arrays import on_numpy
 from sweep.physics.placement import layout, limits
 from sweep.physics.records.configuration import Configuration, Pool
@@ -38,7 +37,7 @@ def reasons(grid: Grid, outcome: Outcome) -> list[str]:
     """Each rule of the engine, the model or the layout that the configuration breaks."""
     if status_of(outcome) == "host_memory_does_not_fit":
         needs, has = outcome["host_memory"], resolved_configuration(grid).pool.chip.host_memory
-        return [f"the host must hold {naturalsize(needs)}, and has {naturalsize(float(has))}"]
+        return [f"the host must hold {byte_count(needs)}, and has {byte_count(float(has))}"]
     if status_of(outcome) not in ("not_supported", "shard_not_possible"):
         return []
     config, choices = resolved_configuration(grid), _choices(grid)

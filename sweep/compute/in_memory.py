@@ -17,6 +17,7 @@ from sweep.dataset.chunks import Chunk, decompress
 from sweep.dataset.labels import grid_dataset
 from sweep.dataset.results import result_dtype
 from sweep.grid.grid import Grid
+from sweep.io.numbers import byte_count
 
 
 def run_in_memory(grid: Grid, job: Job, client: Any) -> xr.Dataset:
@@ -29,7 +30,7 @@ def run_in_memory(grid: Grid, job: Job, client: Any) -> xr.Dataset:
     except MemoryError:
         room = "this process may not have that much"
         raise capacity.too_large_for_memory(grid.size, job.nbytes, room) from None
-    announce_start(grid, job, client, f"about {capacity.byte_count(job.nbytes)} in memory")
+    announce_start(grid, job, client, f"about {byte_count(job.nbytes)} in memory")
 
     def fill(block: int, _: None) -> None:
         _copy(job, block, job.owned(block, job.launch(block)), arrays)

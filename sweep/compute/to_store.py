@@ -28,6 +28,7 @@ from sweep.dataset.growing_zarr import GrowingZarr
 from sweep.dataset.labels import grid_dataset, result_attributes
 from sweep.dataset.stores import open_result
 from sweep.grid.grid import Grid
+from sweep.io.numbers import byte_count
 from sweep.io.outputs import STORES, format_of, writing
 
 SAMPLED_BLOCKS = 16
@@ -48,7 +49,7 @@ def run_to_store(path: Path, grid: Grid, job: Job, client: Any) -> xr.Dataset:
     ):
         done = journal.resume(lambda record: store.recover(Listing.from_bytes(record.payload)))
         capacity.check_disk(path, job.nbytes, journal.nbytes, lambda: _compressed_size(job))
-        size = capacity.byte_count(job.nbytes)
+        size = byte_count(job.nbytes)
         announce_start(grid, job, client, f"about {size} before compression, to {path}")
         journal.begin()
         store.begin()

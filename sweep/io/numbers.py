@@ -52,3 +52,7 @@ def amount(number: float, unit: str) -> str:
     if unit.startswith("$"):
         return f"${figure(number)}{unit[1:]}"
     return trimmed(number) if unit == "1" else f"{trimmed(number)} {unit.removeprefix('1')}"
+
+
+def byte_count(number: float) -> str:
+    return amount(number, "bytes")

@@ -10,7 +10,7 @@ import xarray as xr
 from sweep.dataset.provenance import without_tags
 from sweep.dataset.statuses import ADVICE
 from sweep.grid.settings import SETTINGS
-from sweep.io.numbers import amount
+from sweep.io.numbers import byte_count
 from sweep.pareto.criteria import Criteria, Limit
 from sweep.physics.records.flags import STATUSES
 
@@ -150,8 +150,8 @@ def memory_shortfall(fault: str, results: Mapping[Any, Any]) -> str:
         return ""
     weights, cache, budget = (np.asarray(results[name]).item() for name in _MEMORY)
     return {
-        "weights_do_not_fit": f"the weights take {amount(weights, 'bytes')} of a chip, "
-        f"which has room for {amount(max(weights + budget, 0), 'bytes')}",
-        "cache_does_not_fit": f"the batch's cache takes {amount(cache, 'bytes')} of a chip, "
-        f"and the weights leave {amount(max(budget, 0), 'bytes')}",
+        "weights_do_not_fit": f"the weights take {byte_count(weights)} of a chip, "
+        f"which has room for {byte_count(max(weights + budget, 0))}",
+        "cache_does_not_fit": f"the batch's cache takes {byte_count(cache)} of a chip, "
+        f"and the weights leave {byte_count(max(budget, 0))}",
     }.get(fault, "")

@@ -64,7 +64,7 @@ def test_host_memory_is_finite_and_the_answer_says_how_much_is_needed(kind):
     point = MIXTURE | {"offload": 1, "offload_kind": kind}
     found = sweep.explain(**point, hardware_host_memory="32 GB")
     assert found.status == "host_memory_does_not_fit"
-    assert "and has 32.0 GB" in found.reasons[0]
+    assert "and has 32 GB" in found.reasons[0]
     needed = float(sweep.run(**point, hardware_host_memory="32 GB").host_memory)
     assert needed >= EXPERT_BYTES * 0.9999
     assert sweep.run(**point, hardware_host_memory=needed * 1.001).status == 0

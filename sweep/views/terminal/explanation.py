@@ -14,7 +14,7 @@ from sweep.dataset.selection import labels_of
 from sweep.dataset.statuses import ADVICE
 from sweep.grid.grid import Grid
 from sweep.grid.settings import SETTINGS
-from sweep.io.numbers import amount, figure, percent
+from sweep.io.numbers import amount, byte_count, figure, percent
 from sweep.pareto.no_answer import memory_shortfall
 from sweep.views.terminal.points import setting_text
 from sweep.views.terminal.provenance import estimates_note, quality_basis
@@ -88,7 +88,7 @@ def _verdict(found: Explanation) -> str:
     place = f"{counted(layout.chips, 'chip')} as {layout.label}"
     if found.status == "ok":
         held = results["host_memory"]
-        host = f" The host holds {amount(held, 'bytes')}." if held else ""
+        host = f" The host holds {byte_count(held)}." if held else ""
         return (
             f"It runs on {place}, with room for a batch of {results['max_batch']:,.0f}.{host} "
             f"The largest part of a token's time is {results['bottleneck']}."
