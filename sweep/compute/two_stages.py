@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.extend.core import ClosedJaxpr, JaxprEqn, Var, jaxpr_as_fun
 from jax.interpreters.partial_eval import dce_jaxpr
@@ -32,10 +33,10 @@ def in_two_stages(
     def stages(shapes: tuple[tuple[int, ...], ...], device: Any) -> Callable[..., Any]:
         inputs = [jax.ShapeDtypeStruct(shape, np.float32) for shape in shapes]
         whole, results = jax.make_jaxpr(function, return_shape=True)(inputs)
-        small, large = _split(whole)
+        small, large, handed = _with_stacked_handover(*_split(whole))
         with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(well(jaxpr_as_fun(large)).lower(*large.in_avals).compile)
-            first = quickly(jaxpr_as_fun(small)).lower(*small.in_avals).compile()
+            compiling = pool.submit(well(large).lower(*handed).compile)
+            first = quickly(small).lower(*inputs).compile()
         second, structure = compiling.result(), jax.tree.structure(results)
         return lambda *arrays: jax.tree.unflatten(structure, second(*first(*arrays)))
 
@@ -45,6 +46,36 @@ def in_two_stages(
         return both(*arrays)
 
     return call
+
+
+def _with_stacked_handover(
+    small: ClosedJaxpr, large: ClosedJaxpr
+) -> tuple[Callable[..., Any], Callable[..., Any], list[jax.ShapeDtypeStruct]]:
+    """Both stages, and the arrays between them: one for all values of a shape and type.
+
+    There are hundreds of values, and handing each over alone takes a third of a block's time.
+    """
+    stacks: dict[tuple[tuple[int, ...], Any], list[int]] = {}
+    for position, value in enumerate(large.in_avals):
+        stacks.setdefault((value.shape, value.dtype), []).append(position)
+
+    def first(*arrays: Any) -> list[Any]:
+        values = jaxpr_as_fun(small)(*arrays)
+        return [jnp.stack([values[position] for position in stack]) for stack in stacks.values()]
+
+    def second(*arrays: Any) -> Any:
+        values = {
+            position: jax.lax.index_in_dim(array, row, keepdims=False)
+            for array, stack in zip(arrays, stacks.values(), strict=True)
+            for row, position in enumerate(stack)
+        }
+        return jaxpr_as_fun(large)(*(values[position] for position in sorted(values)))
+
+    handed = [
+        jax.ShapeDtypeStruct((len(stack), *shape), dtype)
+        for (shape, dtype), stack in stacks.items()
+    ]
+    return first, second, handed
 
 
 def _size(operation: JaxprEqn) -> int:
