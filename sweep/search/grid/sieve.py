@@ -154,6 +154,8 @@ def survivors(
     mask = _compiled_passing(sieve, shape)(columns, table)
     if devices.accelerator_memory() is None:
         flat = np.flatnonzero(np.asarray(mask))
+        if not len(flat):  # as in most calls
+            return flat, {}
         return flat, _at(np, {name: np.asarray(one) for name, one in columns.items()}, flat, shape)
     # Compiled code returns a fixed number of points, so that number is one of few.
     count = int(mask.sum())
