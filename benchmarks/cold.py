@@ -65,7 +65,7 @@ def main_job() -> Iterator[Figure]:
     command = "-m", "sweep", "run", release_1() / "grids" / "fast-modes.toml"
     ours, theirs = quickest(CURRENT, *command), quickest(release_1(), *command, repeats=1)
     yield Figure(
-        "Cold `sweep run grids/fast-modes.toml`, against release 1",
+        "Cold `sweep run` of release 1's `grids/fast-modes.toml`, against release 1",
         f"{ours.cpu / theirs.cpu:.2f}× ({ours.cpu:.1f} against {theirs.cpu:.1f} CPU-seconds)",
         "within 1×",
         ours.cpu <= theirs.cpu,
