@@ -1,10 +1,12 @@
 """What only a program may do to its process: streams, warnings, exit status, caches."""
 
+import _thread
 import io
 import logging
 import os
 import platform
 import sys
+import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -93,7 +95,17 @@ def take_over() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+    sys.unraisablehook = _repeat_dropped_ctrl_c
     _cache_compiled_kernels()
+
+
+def _repeat_dropped_ctrl_c(dropped: "sys.UnraisableHookArgs") -> None:
+    """Python drops what a callback raises, and JAX has a callback at every garbage collection."""
+    if dropped.exc_type is KeyboardInterrupt:
+        # Sent at once, it would be raised in this hook, and dropped again.
+        threading.Timer(0.05, _thread.interrupt_main).start()
+    else:
+        sys.__unraisablehook__(dropped)
 
 
 def _cache_compiled_kernels() -> None:

@@ -100,6 +100,29 @@ def test_an_interrupt_leaves_no_traceback(cli, monkeypatch):
     assert (status, err.strip()) == (130, "")
 
 
+def test_ctrl_c_that_lands_in_a_callback_still_stops_the_command():
+    """JAX has a callback at every garbage collection, and Python drops what a callback raises."""
+    program = """if True:
+        import signal, sys, time
+        from sweep.cli import process
+
+        class Interrupted:
+            def __del__(self):
+                signal.raise_signal(signal.SIGINT)
+
+        def command():
+            Interrupted()
+            for _ in range(200):
+                time.sleep(0.1)
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start without it
+        process.take_over()
+        sys.exit(process.exit_status(command))
+    """
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (130, "")
+
+
 def test_run_names_the_file_after_the_grid_and_fits_a_screen(cli, grid):
     status, out, err = cli("run", grid)
     assert status == 0
