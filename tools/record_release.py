@@ -23,7 +23,7 @@ TOPICS = {
     "models": "model", "hardware": "hardware", "settings": "setting", "results": "result",
     "benchmarks": "benchmark", "grids": "grid",
 }  # fmt: skip
-_LISTED = ("unit", "words", "flags", "min", "max", "id")
+_LISTED = ("unit", "words", "flags", "min", "max", "id", "needs")
 _POINT = {"model": "Qwen3-8B", "hardware": "h100-sxm"}
 
 
@@ -72,6 +72,10 @@ def _store_files() -> None:
         shutil.copytree(Path(scratch) / "grids", "grids", dirs_exist_ok=True)
     command("plan", "grids/fleet.toml", "-o", "plan.nc")
     command("compose", "grids/council.toml", "--thin", "0.2", "-o", "composed.nc")
+    if hasattr(sweep, "size"):  # Release 1 has neither sizings nor Zarr stores.
+        command("run", "grid.toml", "--variables", "speed,cost,ttft", "-o", "result.zarr")
+        traffic = "workload=chat", "request_rate=20", "--subject-to", "ttft_p99 <= 2 s"
+        command("size", "model=Qwen3-8B", "hardware=h100-sxm,l40s", *traffic, "-o", "size.nc")
 
 
 if __name__ == "__main__":

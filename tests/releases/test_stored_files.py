@@ -25,6 +25,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 def release(request, tmp_path, monkeypatch):
     shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
+    return int(request.param.name)
 
 
 def stored(name):
@@ -71,12 +72,29 @@ def test_a_composed_front_is_filtered_again():
 
 
 @pytest.mark.parametrize("name", ["result.nc", "front.nc"])
-def test_stored_results_are_printed_plotted_and_reported(name, cli):
+def test_stored_results_are_printed_plotted_and_reported(name, cli, release):
     status, out, _ = cli(f"pareto {name}")
     assert (status, "next-chip" in out) == (0, True)
     assert sweep.plot(name).data
     assert cli(f"report {name} -o page.html").status == 0
-    assert "A grid as release 1 read it" in Path("page.html").read_text(encoding="utf-8")
+    assert f"A grid as release {release} read it" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda path: path.name, indirect=True)
+class TestFilesThatRelease1CouldNotWrite:
+    def test_a_zarr_store_gives_the_front_that_was_stored_with_it(self):
+        new, old = sweep.pareto("result.zarr"), stored("front.nc")
+        assert new.hardware.values.tolist() == old.hardware.values.tolist()
+        np.testing.assert_array_equal(new.speed, old.speed)
+        np.testing.assert_array_equal(new.cost, old.cost)
+
+    def test_a_sizing_is_compared_exported_reported_and_sized_again(self, cli):
+        old = stored("size.nc")
+        np.testing.assert_array_equal(sweep.compare("size.nc").monthly_fixed, old.monthly_fixed)
+        assert "serve" in sweep.export(old.isel(point=0))
+        assert cli("report size.nc -o page.html").status == 0
+        assert cli("size size.nc -o again.nc").status == 0
+        assert set(old.data_vars) <= set(stored("again.nc").data_vars)
 
 
 def test_a_calibration_still_predicts_the_runs_that_it_was_fitted_to():

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import sweep
+from sweep.dataset.results import A_CHANGED_SHAPE, FUNCTIONS
 from tools.record_release import TOPICS, arguments, flags
 
 RELEASES = sorted(Path(__file__).parent.glob("*/surface.json"))
@@ -57,6 +58,10 @@ def test_every_listed_entry_keeps_its_unit_words_codes_and_range(surface, topic,
             assert new["min"] <= old.get("min", 0) <= old["max"] <= new["max"], name
 
 
+def results_that_need(surface, *needs):
+    return {name for name, old in surface["results"].items() if old.get("needs") in needs}
+
+
 def test_every_catalogue_id_runs_and_every_result_is_given(surface):
     ds = sweep.run(
         model=list(surface["models"]),
@@ -66,5 +71,19 @@ def test_every_catalogue_id_runs_and_every_result_is_given(surface):
     )
     assert ds.model.values.tolist() == list(surface["models"])
     assert ds.hardware.values.tolist() == list(surface["hardware"])
-    assert surface["results"].keys() <= ds.data_vars.keys()
+    elsewhere = results_that_need(surface, A_CHANGED_SHAPE, *FUNCTIONS)
+    assert surface["results"].keys() - elsewhere <= ds.data_vars.keys()
     assert (ds.status == 0).any("model").all()
+
+
+@pytest.mark.parametrize("surface", RELEASES[1:], ids=lambda path: path.parent.name, indirect=True)
+def test_results_that_a_plain_run_lacks_are_still_given(surface):
+    traffic = {**POINT, "workload": "chat", "subject_to": "ttft_p99 <= 2 s"}
+    sized = sweep.size(**traffic, batching="disaggregated")
+    for needs, ds in {
+        A_CHANGED_SHAPE: sweep.run(**POINT, model_layers=18),
+        "replay": sweep.replay(**traffic, batch=64, requests=True),
+        "size": sized,
+        "compare": sweep.compare(sized),
+    }.items():
+        assert set() < results_that_need(surface, needs) <= ds.data_vars.keys(), needs
